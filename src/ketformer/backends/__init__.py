@@ -1,0 +1,8 @@
+"""Ways to answer a model's questions about states."""
+
+from ketformer.backends.backend import Backend
+from ketformer.backends.exact import Exact
+
+EXACT = Exact()
+
+__all__ = ["EXACT", "Backend", "Exact"]

@@ -1,0 +1,51 @@
+"""The questions that a model may ask."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import equinox as eqx
+from jaxtyping import Array, Complex, Float, PRNGKeyArray
+
+from ketformer.circuit import State
+
+
+class Backend(eqx.Module):
+    """Frozen settings for how to answer. A model describes states and asks; it never sees an amplitude."""
+
+    def bind(self, key: PRNGKeyArray) -> "Backend":
+        """The backend that draws its noise from `key`."""
+        return self
+
+    @abstractmethod
+    def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
+        """<P> for Pauli strings such as "XIZ". Letter i is for wire i, and wires past the string's end get I."""
+
+    @abstractmethod
+    def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
+        """The chance of each outcome of measuring `wires`. The first wire is the most significant bit."""
+
+    @abstractmethod
+    def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
+        """|<bra|ket>| for all pairs along the two states' last axes."""
+
+    @abstractmethod
+    def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
+        """<bra|ket> for all pairs along the two states' last axes."""
+
+
+def check_paulis(state: State, paulis: Sequence[str]) -> None:
+    if isinstance(paulis, str) or not all(set(pauli) <= set("IXYZ") and len(pauli) <= state.n_qubits for pauli in paulis):
+        raise ValueError(f"Expected a list of strings of up to {state.n_qubits} letters from IXYZ, but got {paulis!r}.")
+
+
+def check_wires(state: State, wires: Sequence[int]) -> None:
+    if len(set(wires)) != len(wires) or not all(0 <= wire < state.n_qubits for wire in wires):
+        raise ValueError(f"Expected distinct wires from 0 to {state.n_qubits - 1}, but got {wires}.")
+
+
+def check_pair(kets: State, bras: State) -> None:
+    if kets.n_qubits != bras.n_qubits or not kets.shape or not bras.shape:
+        raise ValueError(
+            "Expected two batches of states on the same number of qubits, but got "
+            f"shape {kets.shape} on {kets.n_qubits} qubits and shape {bras.shape} on {bras.n_qubits}."
+        )

@@ -1,0 +1,55 @@
+"""Answers from state vectors, with no shots, noise or ancillas."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Complex, Float
+
+from ketformer.backends.backend import Backend, check_pair, check_paulis, check_wires
+from ketformer.circuit import State
+from ketformer.engine.qubits.amplitudes import inner, outcome_elements, pauli_elements, to_complex
+from ketformer.engine.qubits.evolve import ENGINES, Engine
+from ketformer.engine.qubits.measure import amplitudes, measure
+
+
+class Exact(Backend):
+    """The default backend. A sum of states that cancels is read as the fully mixed state.
+
+    Args:
+        engine: "kernel" is the float32 CPU kernel, and "xla" runs on any device and in float64; "auto" picks between
+            them. "autodiff" is "xla" with forward-mode and higher derivatives, in memory that grows with depth.
+    """
+
+    engine: Engine = eqx.field(default="auto", static=True)
+
+    def __check_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise ValueError(f"Unknown engine {self.engine!r}. The engines are: {', '.join(ENGINES)}.")
+
+    def amplitudes(self, state: State) -> Complex[Array, "*shape amplitudes"]:
+        """The state vector itself, for inspection. No other backend could give it, so models do not ask."""
+        return to_complex(amplitudes(state, self.engine))
+
+    def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
+        check_paulis(state, paulis)
+        return jnp.clip(measure(state, partial(pauli_elements, paulis=paulis), self.engine), -1, 1)
+
+    def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
+        check_wires(state, wires)
+        chances = measure(state, partial(outcome_elements, wires=wires), self.engine)
+        chances = jnp.maximum(chances, 0) + jnp.finfo(chances.dtype).eps ** 2
+        return chances / chances.sum(-1, keepdims=True)
+
+    def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
+        real, imaginary = self._inner(kets, bras)
+        return jnp.sqrt(real * real + imaginary * imaginary + jnp.finfo(real.dtype).eps ** 2)  # a finite slope at 0
+
+    def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
+        return lax.complex(*self._inner(kets, bras))
+
+    def _inner(self, kets: State, bras: State) -> tuple[Array, Array]:
+        check_pair(kets, bras)
+        return inner(amplitudes(kets, self.engine), amplitudes(bras, self.engine))

@@ -1,0 +1,116 @@
+"""Compile a Numba function once per machine, and call it from JAX."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jax
+import numba
+import numpy as np
+from jaxtyping import Array, ArrayLike
+from joblib import cpu_count
+from llvmlite import binding
+from numba.core import event
+
+from ketformer.engine.native import ffi
+from ketformer.engine.native.memory import address_of, inlined, integers, skip, words
+from ketformer.engine.native.simd import LANES, VECTOR_BYTES, vectors
+
+ENGINE_FOLDER = Path(__file__).parents[1]
+_N_OWN_SIZES = 4  # workers, chunks, scratch vectors a worker, and the scratch buffer's position
+
+# What the cached C functions call. Numba's cache cannot key on these, so `_register` swaps them in as globals.
+_work: Any = None
+_worker_address: Any = None
+_registration = threading.Lock()
+
+
+class _CompileNotice(event.Listener):
+    announced = False
+
+    def on_start(self, _: Any) -> None:
+        if not _CompileNotice.announced:
+            _CompileNotice.announced = True
+            print("ketformer: compiling a CPU kernel. This happens once per machine.", file=sys.stderr, flush=True)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@cache
+def _source_digest() -> str:
+    """Numba's cache misses changes to callees in other files, so key it on all of the engine's source."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(ENGINE_FOLDER.rglob("*.py"))))).hexdigest()
+
+
+@inlined
+def _scratch(buffers: Any, worker: int) -> Any:
+    sizes = integers(buffers[0])
+    aligned = -(-buffers[sizes[3]] // VECTOR_BYTES) * VECTOR_BYTES
+    return skip(vectors(aligned), worker * sizes[2])
+
+
+@cache
+def _register(work: Callable[..., None]) -> str:
+    global _work, _worker_address
+    name = f"{work.__module__}.{work.__name__}".replace(".", "_")
+    cache_key = f"{name} {LANES} {_source_digest()}"
+
+    def worker(job: int) -> int:
+        cache_key  # noqa: B018 - Numba keys its cache on a function's closure
+        buffers = skip(words(job), ffi.BUFFERS)
+        sizes, scratch = skip(integers(buffers[0]), _N_OWN_SIZES), _scratch(buffers, ffi.join_job(job))
+        chunk = ffi.claim_chunk(job)
+        while chunk >= 0:
+            _work(sizes, skip(buffers, 1), scratch, chunk)
+            chunk = ffi.claim_chunk(job)
+        ffi.leave_job(job)
+        return 0
+
+    def handler(frame: int) -> int:
+        cache_key  # noqa: B018
+        ffi.start_job(frame, _worker_address())
+        return 0
+
+    # Processes that fill the cache at once must not share an index, which Numba names after the function.
+    worker.__qualname__, handler.__qualname__ = f"{name}_worker", f"{name}_handler"
+    _work, _worker_address = work, address_of(name)
+    compile_cached = numba.cfunc("int64(int64)", cache=True, error_model="numpy")
+    with event.install_listener("numba:compile", _CompileNotice()):
+        binding.add_symbol(name, compile_cached(worker).address)
+        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(compile_cached(handler).ctypes), platform="cpu")
+    return name
+
+
+@cache
+def n_cores() -> int:
+    return int(cpu_count())
+
+
+def launch(
+    work: Callable[..., None],
+    sizes: Sequence[int],
+    arguments: Sequence[ArrayLike],
+    results: Sequence[tuple[int, ...]],
+    *,
+    n_chunks: int,
+    scratch: int,
+) -> list[Array]:
+    """Run `work(sizes, buffers, scratch, chunk)` for every chunk, in parallel, inside an XLA computation.
+
+    `buffers` holds the addresses of the `arguments`, then those of the float32 `results`, whose shapes are given.
+    Each worker has `scratch` vectors of its own. Kernels check nothing and cannot raise: callers vouch for shapes.
+    """
+    if any(jax.typeof(argument).dtype not in (np.float32, np.int32) for argument in arguments):
+        raise TypeError(f"CPU kernels take float32 and int32, but got {[*map(jax.typeof, arguments)]}.")
+    with _registration:
+        name = _register(work)
+    n_workers, n_buffers = min(n_chunks, n_cores()), 1 + len(arguments) + len(results) + 2
+    outputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in (*results, (n_workers * scratch + 1, LANES))]
+    job = jax.ShapeDtypeStruct((ffi.BUFFERS + n_buffers, 2), np.int32)
+    header = np.array([n_workers, n_chunks, scratch, n_buffers - 2, *sizes], np.int32)
+    return list(jax.ffi.ffi_call(name, [*outputs, job], vmap_method="sequential")(header, *arguments)[:-2])

@@ -1,0 +1,191 @@
+"""A Numba value that holds LANES floats in one register, with arithmetic on all of them at once."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from ketformer.engine.native.memory import Pointer, inlined, pointer_to
+
+LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+VECTOR_BYTES = 4 * LANES
+
+Vector = Any  # LANES floats
+_REGISTER = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType(f"float32x{LANES}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _REGISTER)
+
+
+vectors = pointer_to(_vector)  # the address must be a multiple of VECTOR_BYTES
+
+
+def _widen(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
+    if numba_type == _vector:
+        return value
+    scalar = context.cast(builder, value, numba_type, types.float32)
+    first = builder.insert_element(_REGISTER(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    """Let `operation` take two vectors, or a vector and a number."""
+    type_callable(operation)(lambda _: lambda a, b: _vector if _vector in (a, b) else None)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = (_widen(context, builder, *pair) for pair in zip(signature.args, args, strict=True))
+        # Fused multiply-adds only: other fast-math licences would hide NaN and undo `sin_cos`'s reduction.
+        return getattr(builder, instruction)(*operands, flags=("contract",))
+
+    for pair in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
+        lower_builtin(operation, *pair)(emit)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, "i" + _name), _instruction)
+
+type_callable(operator.neg)(lambda _: lambda a: _vector if a == _vector else None)
+lower_builtin(operator.neg, _VectorType)(lambda _, builder, __, args: builder.fneg(args[0]))
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _vector(number), lambda context, builder, _, args: _widen(context, builder, number, args[0])
+
+
+@intrinsic
+def load(_: Any, source: Any, offset: Any) -> Any:
+    """LANES floats from `source[offset]` on, at any alignment."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.bitcast(builder.gep(args[0], [args[1]]), _REGISTER.as_pointer()), align=4)
+
+    return _vector(source, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, target: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], builder.bitcast(builder.gep(args[0], [args[1]]), _REGISTER.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return types.none(target, types.int64, _vector), emit
+
+
+@intrinsic
+def lanes_of(_: Any, source: Any) -> Any:
+    """A pointer to vectors, read as a pointer to their floats."""
+    result = types.CPointer(types.float32)
+    return result(source), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(result))
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of all lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        scalar = ir.FloatType()
+        name, kind = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FunctionType(scalar, [scalar, _REGISTER])
+        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(reduce, [scalar(-0.0), args[0]], fastmath=("reassoc",))
+
+    return types.float32(_vector), emit
+
+
+@intrinsic
+def nearest(_: Any, value: Any) -> Any:
+    """Round to the nearest whole number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name, kind = f"llvm.rint.v{LANES}f32", ir.FunctionType(_REGISTER, [_REGISTER])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return _vector(_vector), emit
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest, those with NaN included."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, then, otherwise = (_widen(context, builder, *pair) for pair in zip(signature.args, args, strict=True))
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _vector(a, b, then, otherwise), emit
+
+
+@inlined
+def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """Horner's rule, highest power first."""
+    result = splat(coefficients[0])
+    for coefficient in coefficients[1:]:
+        result = result * x + coefficient
+    return result
+
+
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(7)))
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(7)))
+# Pi in three parts, the first two short enough that their products with a whole number are exact.
+_PI_HIGH = round(math.pi * 2**6) / 2**6
+_PI_MIDDLE = round((math.pi - _PI_HIGH) * 2**21) / 2**21
+_PI_LOW = math.pi - _PI_HIGH - _PI_MIDDLE
+
+
+@inlined
+def sin_cos(x: Vector) -> tuple[Vector, Vector]:
+    turns = nearest(x * (1 / np.pi))
+    x = x - turns * _PI_HIGH - turns * _PI_MIDDLE - turns * _PI_LOW
+    # Past 2**24, floats are too sparse to name an angle. Keep the result on the unit circle there too.
+    x = where_less(2.0, x, 2.0, where_less(x, -2.0, -2.0, x))
+    odd = turns - 2.0 * nearest(0.5 * turns)
+    sign, square = 1.0 - 2.0 * odd * odd, x * x
+    return sign * x * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
+
+
+@inlined
+def read_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
+    """Copy LANES columns of a row-major matrix, from `first` on, into one vector a row. Missing ones read as 0."""
+    if first + LANES <= width:
+        for row in range(n_rows):
+            target[row] = load(source, row * width + first)
+        return
+    for row in range(n_rows):
+        target[row] = splat(0.0)
+    for lane in range(width - first):
+        for row in range(n_rows):
+            lanes_of(target)[row * LANES + lane] = source[row * width + first + lane]
+
+
+@inlined
+def write_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
+    """The reverse of `read_columns`."""
+    if first + LANES <= width:
+        for row in range(n_rows):
+            store(target, row * width + first, source[row])
+        return
+    for lane in range(width - first):
+        for row in range(n_rows):
+            target[row * width + first + lane] = lanes_of(source)[row * LANES + lane]
+
+
+@inlined
+def clear(target: Pointer, count: int) -> None:
+    for index in range(count):
+        target[index] = splat(0.0)

@@ -1,0 +1,112 @@
+"""EQSAM (Chen, Feng, Hu, Ren: External Quantum Self-Attention Model), and its pairwise baseline."""
+
+from typing import Any
+
+import equinox as eqx
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.circuit import State, combine, prepare, templates
+from ketformer.nn.initial import Initial
+from ketformer.nn.readout import Readout
+
+Tokens = Float[Array, "*batch tokens qubits"]
+
+
+class Embedding(eqx.Module):
+    """Emb(x; w) of Eq. 5, with trainable weights w. With `n_memories`, that many, each with a trainable x (Eq. 8)."""
+
+    weights: Float[Array, "*memories weights"]
+    uploads: Float[Array, "memories qubits"] | None
+    n_layers: int = eqx.field(static=True)
+
+    def __init__(self, n_qubits: int, n_layers: int, initial: Initial, n_memories: int | None = None) -> None:
+        n_weights = n_layers * n_qubits * (n_qubits + 1) // 2
+        self.weights = initial.normal(n_weights) if n_memories is None else initial.normal(n_memories, n_weights)
+        self.uploads = None if n_memories is None else initial.normal(n_memories, n_qubits)
+        self.n_layers = n_layers
+
+    def __call__(self, angles: Tokens) -> State:
+        x = angles if self.uploads is None else self.uploads
+        return prepare(templates.embedding(x.shape[-1], self.n_layers), x, self.weights)
+
+
+class _OverlapAttention(eqx.Module):
+    """What the two models share: everything but where keys and values come from."""
+
+    scale: Float[Array, "tokens qubits"] | None
+    offset: Float[Array, "tokens qubits"] | None
+    query: Embedding
+    key: Embedding
+    value: Embedding
+    pooling: Float[Array, " tokens"]
+    feed_forward: Float[Array, " weights"]
+    readout: Readout
+    n_qubits: int = eqx.field(static=True)
+    n_ffn_layers: int = eqx.field(static=True)
+
+    def __init__(
+        self,
+        *,
+        n_qubits: int,
+        n_memories: int | None,
+        n_tokens: int,
+        n_classes: int,
+        n_layers: int = 3,
+        n_ffn_layers: int = 1,
+        trainable_scale: bool = True,
+        key: PRNGKeyArray,
+    ) -> None:
+        initial = Initial(key)
+        self.query = Embedding(n_qubits, n_layers, initial)
+        self.key = Embedding(n_qubits, n_layers, initial, n_memories)
+        self.value = Embedding(n_qubits, n_layers, initial, n_memories)
+        self.pooling = initial.constant(1.0, n_tokens)
+        self.feed_forward = initial.normal(3 * n_qubits * n_ffn_layers)
+        self.readout = Readout(n_classes, n_qubits, initial)
+        self.scale = initial.constant(1.0, n_tokens, n_qubits) if trainable_scale else None
+        self.offset = initial.constant(0.0, n_tokens, n_qubits) if trainable_scale else None
+        self.n_qubits, self.n_ffn_layers = n_qubits, n_ffn_layers
+
+    def __call__(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch classes"]:
+        """Log-probabilities of the classes."""
+        angles = self._angles(tokens)
+        attended = combine(self.value(angles), self._overlaps(angles, backend))  # Eq. 24
+        pooled = combine(attended, self.pooling[None])  # Eq. 25
+        output = pooled.then(templates.feed_forward(self.n_qubits, self.n_ffn_layers), self.feed_forward)  # Eq. 26
+        return self.readout(output, backend)[..., 0, :]  # Eqs. 27-28
+
+    def attention(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch tokens keys"]:
+        """Each token's attention over the keys. Rows sum to 1 (Eq. 17)."""
+        overlaps = self._overlaps(self._angles(tokens), backend)
+        return overlaps / overlaps.sum(-1, keepdims=True)
+
+    def _overlaps(self, angles: Tokens, backend: Backend) -> Float[Array, "*batch tokens keys"]:
+        return backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
+
+    def _angles(self, tokens: Tokens) -> Tokens:
+        if tokens.shape[-2:] != (expected := (len(self.pooling), self.n_qubits)):
+            raise ValueError(f"Expected tokens whose last axes are {expected}, but got shape {tokens.shape}.")
+        return tokens if self.scale is None or self.offset is None else tokens * self.scale + self.offset
+
+
+class EQSAM(_OverlapAttention):
+    """Tokens attend to trainable memory states, in time linear in their number.
+
+    Args:
+        n_qubits: n, which is also the width of a token.
+        n_memories: S, the number of key and value states.
+        n_tokens: N.
+        n_classes: C.
+        n_layers: L, the layers of each embedding.
+        n_ffn_layers: the layers of the feed-forward circuit.
+        trainable_scale: give each token's angles a trainable scale and offset. The paper has neither.
+        key: seeds the initial weights.
+    """
+
+
+class Pairwise(_OverlapAttention):
+    """Tokens attend to each other, in quadratic time. The arguments are `EQSAM`'s, without `n_memories`."""
+
+    def __init__(self, **sizes: Any) -> None:
+        super().__init__(n_memories=None, **sizes)

@@ -1,0 +1,32 @@
+"""Initial weights."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+
+class Initial:
+    """A stream of initial weights from one key. NumPy draws them, as JAX would compile a sampler for each shape."""
+
+    def __init__(self, key: PRNGKeyArray) -> None:
+        self._seed = jax.random.key_data(key)
+        self._counter = itertools.count()
+        self._dtype = jnp.result_type(float)
+
+    def normal(self, *shape: int, mean: float = 0.0, std: float = 1.0) -> Array:
+        position = next(self._counter)
+
+        def draw(seed: Array) -> np.ndarray:
+            generator = np.random.default_rng([*np.asarray(seed).tolist(), position])
+            return generator.normal(mean, std, shape).astype(self._dtype)
+
+        if isinstance(self._seed, jax.core.Tracer):
+            result = jax.ShapeDtypeStruct(shape, self._dtype)
+            return jax.pure_callback(draw, result, self._seed, vmap_method="sequential")
+        return jax.device_put(draw(self._seed))
+
+    def constant(self, value: float, *shape: int) -> Array:
+        return self.normal(*shape, mean=value, std=0.0)

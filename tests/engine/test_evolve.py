@@ -1,0 +1,144 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import finite_differences, qiskit_state, random_circuit
+
+from ketformer.backends import Exact
+from ketformer.circuit import Circuit, Gate, Slot, cnot, from_amplitudes, prepare, templates
+
+both_paths = pytest.mark.parametrize("engine", ["kernel", "xla"])
+
+
+def random_states(rng, *shape):
+    states = rng.normal(size=shape) + 1j * rng.normal(size=shape)
+    return states / np.linalg.norm(states, axis=-1, keepdims=True)
+
+
+@both_paths
+@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@given(seed=st.integers(0, 2**32), n_qubits=st.integers(1, 6), batch=st.sampled_from([1, 3, 19]), start=st.booleans())
+def test_random_circuits_agree_with_qiskit_in_amplitudes(engine, seed, n_qubits, batch, start):
+    rng = np.random.default_rng(seed)
+    circuit = random_circuit(rng, n_qubits, 40)
+    shared, varying = rng.normal(size=2), 3 * rng.normal(size=(batch, 3))
+    initial = random_states(rng, batch, 2**n_qubits) if start else [None] * batch
+    state = from_amplitudes(initial).then(circuit, shared, varying) if start else prepare(circuit, shared, varying)
+    ours = Exact(engine).amplitudes(state)
+    for lane in {0, batch // 2, batch - 1}:
+        expected = qiskit_state(circuit, [*shared, *varying[lane]], initial[lane])
+        np.testing.assert_allclose(ours[lane], expected, atol=5e-6)
+
+
+def test_float64_agrees_with_qiskit_to_twelve_digits():
+    rng = np.random.default_rng(0)
+    circuit, angles = random_circuit(rng, 4, 60), rng.normal(size=5)
+    with jax.enable_x64():
+        np.testing.assert_allclose(Exact().amplitudes(prepare(circuit, angles)), qiskit_state(circuit, angles), atol=1e-12)
+        with pytest.raises(ValueError, match="float32"):
+            Exact("kernel").amplitudes(prepare(circuit, angles))
+
+
+@both_paths
+def test_wire_zero_is_the_most_significant_bit(engine):
+    circuit = Circuit(3, [Gate("x", (0,)), cnot(0, 1)])
+    np.testing.assert_allclose(Exact(engine).amplitudes(prepare(circuit)), np.eye(8)[0b110], atol=1e-6)
+
+
+@both_paths
+def test_an_empty_circuit_and_an_empty_batch_run(engine):
+    np.testing.assert_array_equal(Exact(engine).amplitudes(prepare(Circuit(1))), [1, 0])
+    assert Exact(engine).amplitudes(prepare(templates.embedding(2, 0), np.zeros((0, 2)))).shape == (0, 4)
+
+
+@pytest.mark.parametrize("engine", ["kernel", "xla", "autodiff"])
+@pytest.mark.parametrize(("seed", "start"), [(0, False), (1, True), (2, False)])
+def test_gradients_agree_with_finite_differences_on_qiskit(engine, seed, start):
+    rng = np.random.default_rng(seed)
+    circuit, probe, point = random_circuit(rng, 3, 25), random_states(rng, 2, 8), rng.normal(size=16)
+
+    def ours(point):
+        angles = point[:2], point[2:8].reshape(2, 3)
+        state = from_amplitudes(point[8:]).then(circuit, *angles) if start else prepare(circuit, *angles)
+        return jnp.sum(Exact(engine).amplitudes(state) * probe).real
+
+    def theirs(point):
+        initial = point[8:] / np.linalg.norm(point[8:]) if start else None
+        return np.sum([qiskit_state(circuit, [*point[:2], *own], initial) for own in point[2:8].reshape(2, 3)] * probe).real
+
+    np.testing.assert_allclose(jax.jit(jax.grad(ours))(point), finite_differences(theirs, point), atol=2e-5)
+
+
+@pytest.mark.parametrize(("n_qubits", "batch"), [(2, 5000), (4, 131), (7, 100), (11, 37)])
+def test_groups_chunks_and_threads_change_nothing(n_qubits, batch):
+    rng = np.random.default_rng(0)
+    circuit = templates.embedding(n_qubits, 2).then(random_circuit(rng, n_qubits, 10))
+    angles = rng.normal(size=(batch, n_qubits)), rng.normal(size=circuit.n_angles - n_qubits)
+    probe = random_states(rng, batch, 2**n_qubits)
+
+    def slopes(engine):
+        return jax.jit(jax.value_and_grad(lambda a: jnp.sum(Exact(engine).amplitudes(prepare(circuit, *a)) * probe).real))
+
+    on_kernel = slopes("kernel")
+    first = jax.tree.leaves(on_kernel(angles))
+    for ours, expected in zip(first, jax.tree.leaves(slopes("xla")(angles)), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=3e-4)
+    with ThreadPoolExecutor(4) as pool:
+        for again in pool.map(lambda _: jax.tree.leaves(on_kernel(angles)), range(16)):
+            assert all(map(np.array_equal, again, first))
+
+
+@pytest.mark.parametrize("axes", [(0, None), (None, 0), (0, 0)])
+def test_vmap_agrees_with_a_loop_for_values_and_gradients(axes):
+    rng = np.random.default_rng(0)
+    circuit, probe = random_circuit(rng, 3, 20), random_states(rng, 2, 8)
+
+    def value(shared, varying):
+        return jnp.sum(Exact().amplitudes(from_amplitudes(probe).then(circuit, shared, varying)) * probe).real
+
+    stacks = rng.normal(size=(3, 2)), rng.normal(size=(3, 2, 3))
+    arguments = [stack if axis == 0 else stack[0] for stack, axis in zip(stacks, axes, strict=True)]
+    slopes = jax.jit(jax.value_and_grad(value, (0, 1)))
+    looped = [slopes(*(a[k] if axis == 0 else a for a, axis in zip(arguments, axes, strict=True))) for k in range(3)]
+    looped = jax.tree.leaves(jax.tree.map(lambda *parts: np.stack(parts), *looped))
+    for ours, expected in zip(jax.tree.leaves(jax.vmap(slopes, axes)(*arguments)), looped, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-5)
+    summed = jax.jit(jax.grad(lambda *a: jax.vmap(value, axes)(*a).sum(), (0, 1)))(*arguments)
+    for ours, expected, axis in zip(summed, looped[1:], axes, strict=True):
+        np.testing.assert_allclose(ours, expected if axis == 0 else expected.sum(0), atol=1e-5)
+
+
+def test_autodiff_gives_forward_and_second_derivatives():
+    def z(angle):
+        return Exact("autodiff").expectations(prepare(Circuit(1, [Gate("rx", (0,), Slot(0))]), angle), ["Z"])[0]
+
+    assert jax.hessian(z)(jnp.array([0.7]))[0, 0] == pytest.approx(-np.cos(0.7), abs=1e-6)
+
+
+def test_the_kernel_is_accurate_for_large_angles_and_passes_nan_on():
+    angles = np.array([[0], [np.pi], [-2 * np.pi], [123.456], [-9876.5], [np.nan], [1e30]], np.float32)
+    ours = np.asarray(Exact("kernel").amplitudes(prepare(Circuit(1, [Gate("ry", (0,), Slot(0))]), angles)))
+    half = angles[:5].astype(float) / 2
+    np.testing.assert_allclose(ours[:5], np.hstack([np.cos(half), np.sin(half)]), atol=3e-7)
+    assert np.isnan(ours[5]).all()
+    assert np.linalg.norm(ours[6]) == pytest.approx(1, abs=1e-5)
+
+
+@both_paths
+def test_gradients_need_no_more_memory_for_a_deeper_circuit(engine):
+    def scratch_bytes(n_layers):
+        circuit = templates.embedding(12, n_layers)
+        slopes = jax.grad(lambda angles: Exact(engine).expectations(prepare(circuit, *angles), ["Z"]).sum())
+        angles = np.zeros((64, 12)), np.zeros(circuit.n_angles - 12)
+        return jax.jit(slopes).lower(angles).compile().memory_analysis().temp_size_in_bytes
+
+    assert scratch_bytes(16) < 1.15 * scratch_bytes(1)  # only the angles grow; stored states would need 16 times
+
+
+def test_too_many_qubits_are_refused_before_any_allocation():
+    with pytest.raises(MemoryError, match="40 qubits"):
+        Exact().expectations(prepare(Circuit(40)), ["Z"])
