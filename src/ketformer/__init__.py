@@ -1,0 +1,44 @@
+"""Quantum and photonic attention models. Names load on first use, so importing this package is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ketformer.estimators.registry import MODELS
+
+if TYPE_CHECKING:
+    from ketformer import backends, circuit, nn, training
+    from ketformer.data import Dataset, load_dataset
+    from ketformer.estimators.eqsam import EQSAMClassifier, PairwiseClassifier
+    from ketformer.estimators.model_file import load
+
+__version__ = "0.1.0"
+__all__ = [
+    "Dataset",
+    "EQSAMClassifier",
+    "PairwiseClassifier",
+    "backends",
+    "circuit",
+    "load",
+    "load_dataset",
+    "nn",
+    "training",
+]
+
+_HOMES = {
+    "Dataset": "data",
+    "load_dataset": "data",
+    "load": "estimators.model_file",
+    **{entry.class_name: f"estimators.{entry.module}" for entry in MODELS.values()},
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"ketformer.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"ketformer.{name}")
+    raise AttributeError(f"module 'ketformer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,7 +12,7 @@ class Initial:
     """A stream of initial weights from one key. NumPy draws them, as JAX would compile a sampler for each shape."""
 
     def __init__(self, key: PRNGKeyArray) -> None:
-        self._seed = jax.random.key_data(key)
+        self._seed = key if key.dtype == np.uint32 else jax.random.key_data(key)
         self._counter = itertools.count()
         self._dtype = jnp.result_type(float)
 

@@ -19,6 +19,11 @@ ENGINES = get_args(Engine)
 MAX_QUBITS = 25  # positions in the kernel's scratch memory are 32-bit
 
 
+def check_qubits(n_qubits: int) -> None:
+    if n_qubits > MAX_QUBITS:
+        raise MemoryError(f"States of {n_qubits} qubits do not fit in memory: the limit is {MAX_QUBITS} qubits.")
+
+
 def _on_kernel(tables: Tables, n_qubits: int, shared: Array, varying: Array, initial: Array | None) -> Array:
     from ketformer.engine.qubits import cpu  # Numba takes a while to import, and a GPU never needs it
 
@@ -34,8 +39,7 @@ def evolve(
 ) -> Amplitudes:
     """Apply `circuit` to `initial`, or to |0...0>. `angles` are blocks, as in `ketformer.circuit.prepare`."""
     n_qubits, given = circuit.n_qubits, [] if initial is None else [initial]
-    if n_qubits > MAX_QUBITS:
-        raise MemoryError(f"A state of {n_qubits} qubits does not fit in memory: the limit is {MAX_QUBITS} qubits.")
+    check_qubits(n_qubits)
     if sum(block.shape[-1] for block in angles) != circuit.n_angles:
         raise ValueError(f"The circuit takes {circuit.n_angles} angles, but got {[block.shape for block in angles]}.")
     if initial is not None and initial.shape[:2] != (2**n_qubits, 2):

@@ -1,0 +1,3 @@
+from ketformer.cli import main
+
+main()

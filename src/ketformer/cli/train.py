@@ -1,0 +1,67 @@
+import json
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import ketformer as kf
+from ketformer.cli import options
+from ketformer.estimators.registry import classifier_named
+
+
+def train(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name from `ketformer models`.")],
+    data: Annotated[str, typer.Option(metavar="NAME", help="digits, mnist, fashion-mnist, cifar10, ...")] = "digits",
+    classes: options.Classes = None,
+    train_per_class: options.TrainPerClass = None,
+    test_per_class: options.TestPerClass = None,
+    epochs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Passes over the training data.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the classifier. Repeatable.")
+    ] = None,
+    seed: options.Seed = 0,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained model here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
+) -> None:
+    """Train a model, and score its last epoch on the test split."""
+    from ketformer.data.atomic import check_writable
+
+    if out is not None:
+        check_writable(out)
+    chosen = {"epochs": epochs, "random_state": seed, "verbose": True} | options.parse_settings(settings or [])
+    estimator = classifier_named(model)()
+    if unknown := sorted(chosen.keys() - (known := estimator.get_params().keys())):
+        raise ValueError(f"{model} has no setting {unknown[0]!r}. Its settings are: {', '.join(known)}.")
+    dataset = kf.load_dataset(
+        data,
+        classes=options.parse_classes(classes),
+        train_per_class=train_per_class,
+        test_per_class=test_per_class,
+        random_state=seed,
+    )
+    began = time.perf_counter()
+    estimator.set_params(**chosen).fit(dataset.x_train, dataset.y_train)
+    seconds = time.perf_counter() - began
+    if out is not None:
+        estimator.save(out)
+    result = {
+        "model": model.lower(),
+        "dataset": dataset.name,
+        **estimator.sizes_,
+        "seed": seed,
+        "epochs": estimator.history_.epochs,
+        "n_train": len(dataset.y_train),
+        "n_test": len(dataset.y_test),
+        "train_accuracy": estimator.score(dataset.x_train, dataset.y_train),
+        "test_accuracy": estimator.score(dataset.x_test, dataset.y_test),
+        "fit_seconds": round(seconds, 3),
+    }
+    if as_json:
+        print(json.dumps(result))
+        return
+    print(f"{result['model']} on {dataset.name}, {len(estimator.classes_)} classes: trained in {seconds:.1f} s")
+    print(f"train accuracy {result['train_accuracy']:.2%} on {result['n_train']:,} samples")
+    print(f"test accuracy  {result['test_accuracy']:.2%} on {result['n_test']:,} samples")
+    if out is not None:
+        print(f"saved to {out}")

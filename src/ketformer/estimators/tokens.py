@@ -1,0 +1,80 @@
+"""Check samples, and choose and apply the tokenizer that suits them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_whole
+
+PASSTHROUGH = "passthrough"
+
+
+@dataclass(frozen=True, eq=False)
+class ReadyTokens:
+    """Samples that are tokens already, or become tokens through the user's `transformer`."""
+
+    token_shape: tuple[int, int]
+    transformer: Any = None
+
+    def transform(self, samples: Any, dtype: type = np.float32) -> NDArray:
+        tokens = samples if self.transformer is None else self.transformer.transform(samples)
+        tokens = np.asarray(tokens, dtype)
+        if tokens.ndim == 2:  # features, dealt as `LinearTokenizer` deals them
+            tokens = tokens[:, np.arange(math.prod(self.token_shape)) % tokens.shape[1]]
+        return tokens.reshape(len(tokens), *self.token_shape)
+
+
+Tokenizer = LinearTokenizer | ReadyTokens
+
+
+@dataclass(frozen=True)
+class TokenRequest:
+    """What the user asked for, and the model's choices for what the user left open."""
+
+    n_tokens: int | None
+    width: int | None
+    width_name: str
+    default_width: int
+    spread: float
+    n_features: int | None
+
+    def for_features(self, count: int) -> tuple[int, int]:
+        """A shape that holds `count` features."""
+        width = self.width or max(self.default_width, -(-count // (self.n_tokens or count)))
+        shape = self.n_tokens or max(4, -(-count // width)), width
+        if count > math.prod(shape):
+            raise ValueError(f"{count} features do not fit in n_tokens={shape[0]} tokens of {self.width_name}={width}.")
+        return shape
+
+    def for_tokens(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        if len(shape) != 3:
+            raise ValueError(f"Ready tokens have the shape (samples, tokens, width), but got {shape}.")
+        for name, wanted, given in zip(("n_tokens", self.width_name), (self.n_tokens, self.width), shape[1:], strict=True):
+            if wanted not in (None, given):
+                raise ValueError(f"{name} is {wanted}, but the tokens have the shape {shape}.")
+        return shape[1], shape[2]
+
+
+def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Tokenizer:
+    if choice is not None and request.n_features is not None:
+        raise ValueError("n_features sets the built-in tokenizer's PCA, so it cannot go with another tokenizer.")
+    if isinstance(choice, str):
+        return ReadyTokens(request.for_tokens(samples.shape))
+    if choice is not None:
+        transformer = clone(choice).fit(samples)
+        shape = (len(samples), *np.shape(transformer.transform(samples[:1]))[1:])
+        return ReadyTokens(request.for_features(shape[1]) if len(shape) == 2 else request.for_tokens(shape), transformer)
+    if samples.ndim > 4:
+        raise ValueError(f"X is a table (2-D), grey images (3-D) or colour images (4-D), but got shape {samples.shape}.")
+    if request.n_features is not None:
+        if request.n_features > samples[0].size:
+            raise ValueError(f"n_features is {request.n_features}, but a sample has only {samples[0].size} values.")
+        return fit_whole(samples, request.for_features(request.n_features), request.spread, request.n_features)
+    shape = request.n_tokens or 4, request.width or request.default_width
+    if samples.ndim > 2:
+        return fit_patches(samples, shape, request.spread)
+    return fit_whole(samples, shape, request.spread, None if samples.shape[1] <= math.prod(shape) else math.prod(shape))

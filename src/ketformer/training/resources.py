@@ -1,0 +1,55 @@
+"""Compile a computation, and refuse it before it allocates more memory than there is."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+import jax
+import psutil
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+_CPU_OPTIONS: dict[str, Any] = {}
+
+
+def available_bytes() -> int:
+    if stats := jax.devices()[0].memory_stats():  # accelerators only
+        return stats["bytes_limit"] - stats["bytes_in_use"]
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    return min(psutil.virtual_memory().available, 2**63 if limit == "max" else int(limit))
+
+
+def require_memory(n_bytes: float, purpose: str, remedy: str) -> None:
+    if n_bytes > (available := available_bytes()):
+        raise MemoryError(
+            f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is free. {remedy}"
+        )
+
+
+@lru_cache(maxsize=128)
+def _executable(function: Callable[..., Any], structure: Any, signature: tuple[Any, ...], x64: bool) -> Any:
+    def on_arrays(*arrays: Any) -> Any:
+        supply = iter(arrays)
+        leaves = [next(supply) if isinstance(leaf, jax.ShapeDtypeStruct) else leaf for leaf in signature]
+        return function(*jax.tree.unflatten(structure, leaves))
+
+    lowered = jax.jit(on_arrays).lower(*(leaf for leaf in signature if isinstance(leaf, jax.ShapeDtypeStruct)))
+    executable = lowered.compile(_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
+    if usage := executable.memory_analysis():
+        needed = usage.temp_size_in_bytes + usage.output_size_in_bytes
+        require_memory(needed, "This model", "Use fewer qubits, tokens or memories, or a smaller batch_size.")
+    return executable
+
+
+def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A hashable stand-in for a pytree: its structure, its arrays' shapes and its other leaves."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
+
+
+def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
+    """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays."""
+    executable = _executable(function, *signature(example), jax.config.jax_enable_x64)
+    return lambda *arguments: executable(*filter(eqx.is_array, jax.tree.leaves(arguments)))
