@@ -1,7 +1,6 @@
 """Answers from state vectors, with no shots, noise or ancillas."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,9 +9,10 @@ from jaxtyping import Array, Complex, Float
 
 from ketformer.backends.backend import Backend, check_pair, check_paulis, check_wires
 from ketformer.circuit import State
-from ketformer.engine.qubits.amplitudes import inner, outcome_elements, pauli_elements, to_complex
+from ketformer.engine.qubits.amplitudes import to_complex
 from ketformer.engine.qubits.evolve import ENGINES, Engine
-from ketformer.engine.qubits.measure import amplitudes, measure
+from ketformer.engine.qubits.measure import amplitudes, inner_products, measure
+from ketformer.engine.qubits.observables import Outcomes, Paulis
 
 
 class Exact(Backend):
@@ -35,21 +35,19 @@ class Exact(Backend):
 
     def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
         check_paulis(state, paulis)
-        return jnp.clip(measure(state, partial(pauli_elements, paulis=paulis), self.engine), -1, 1)
+        return jnp.clip(measure(state, Paulis(paulis), self.engine), -1, 1)
 
     def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
         check_wires(state, wires)
-        chances = measure(state, partial(outcome_elements, wires=wires), self.engine)
+        chances = measure(state, Outcomes(wires), self.engine)
         chances = jnp.maximum(chances, 0) + jnp.finfo(chances.dtype).eps ** 2
         return chances / chances.sum(-1, keepdims=True)
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
-        real, imaginary = self._inner(kets, bras)
-        return jnp.sqrt(real * real + imaginary * imaginary + jnp.finfo(real.dtype).eps ** 2)  # a finite slope at 0
+        check_pair(kets, bras)
+        parts = inner_products(kets, bras, self.engine)
+        return jnp.sqrt(jnp.sum(parts * parts, 0) + jnp.finfo(parts.dtype).eps ** 2).T  # with a finite slope at 0
 
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
-        return lax.complex(*self._inner(kets, bras))
-
-    def _inner(self, kets: State, bras: State) -> tuple[Array, Array]:
         check_pair(kets, bras)
-        return inner(amplitudes(kets, self.engine), amplitudes(bras, self.engine))
+        return lax.complex(*inner_products(kets, bras, self.engine)).T

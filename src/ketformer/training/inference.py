@@ -8,6 +8,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
+from jax.extend.core import Jaxpr, subjaxprs
 from numpy.typing import NDArray
 
 from ketformer.backends import EXACT, Backend
@@ -15,8 +16,9 @@ from ketformer.training.resources import compile_for, require_memory, signature
 
 Question = Callable[[Any, Any, Backend], jax.Array]  # (model, inputs, backend) -> one answer a sample
 
-_CHUNK_BYTES = 2**24  # of the largest array in a chunk's computation
+_CHUNK_VALUES = 2**22  # in the largest array in a chunk's computation
 _CHUNK_SIZES = (8, 64, 512, 4096)  # few, because each compiles
+_CALL_COST = 32  # as a number of samples
 
 
 def log_probabilities(model: Any, inputs: Any, backend: Backend) -> jax.Array:
@@ -32,12 +34,16 @@ def shaped(inputs: Any, *leading: int) -> Any:
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*leading, *x.shape[1:]), x.dtype), inputs)
 
 
+def _largest_array(jaxpr: Jaxpr) -> int:
+    sizes = (getattr(variable.aval, "size", 0) for equation in jaxpr.eqns for variable in equation.outvars)
+    return max([1, *sizes, *map(_largest_array, subjaxprs(jaxpr))])
+
+
 @lru_cache(maxsize=128)
 def _largest_chunk(structure: Any, leaves: tuple[Any, ...]) -> int:
     traced, *_ = eqx.filter_make_jaxpr(_ask)(*jax.tree.unflatten(structure, leaves))
-    arrays = (variable.aval for equation in traced.eqns for variable in equation.outvars)
-    largest = max((getattr(array, "size", 0) for array in arrays), default=0) * 4
-    return 2 ** max(0, int(math.log2(_CHUNK_SIZES[-1] * min(1, _CHUNK_BYTES / max(largest, 1)))))
+    share = min(1, _CHUNK_VALUES / _largest_array(traced.jaxpr))
+    return 2 ** max(0, int(math.log2(_CHUNK_SIZES[-1] * share)))
 
 
 def _padded(array: NDArray, start: int, size: int) -> NDArray:
@@ -49,7 +55,8 @@ def in_chunks(question: Question, model: Any, inputs: Any, backend: Backend = EX
     """`question(model, inputs, backend)` for a pytree of arrays whose first axis counts samples."""
     n_samples, key = len(jax.tree.leaves(inputs)[0]), np.zeros(2, np.uint32)
     limit = _largest_chunk(*signature((question, model, shaped(inputs, _CHUNK_SIZES[-1]), backend, key)))
-    size = min(limit, next((size for size in _CHUNK_SIZES if 2 * size >= n_samples), _CHUNK_SIZES[-1]))
+    sizes = (min(size, limit) for size in _CHUNK_SIZES)
+    size = min(sizes, key=lambda size: math.ceil(n_samples / size) * (size + _CALL_COST))
     ask = compile_for(_ask, question, model, shaped(inputs, size), backend, key)
 
     def launch(start: int) -> jax.Array:

@@ -11,7 +11,8 @@ import psutil
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
-_CPU_OPTIONS: dict[str, Any] = {}
+# By default XLA hands sums to a library too, which is several times slower on them than its own fused loops.
+_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 
 
 def available_bytes() -> int:

@@ -37,6 +37,17 @@ def skip(_: Any, pointer: Any, count: Any) -> Any:
 
 
 @intrinsic
+def skip_bytes(_: Any, pointer: Any, count: Any) -> Any:
+    """Like `skip`, for inner loops: a processor adds a byte count for free, but not a multiple of a vector's size."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        as_bytes = builder.bitcast(args[0], ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(as_bytes, [args[1]]), args[0].type)
+
+    return pointer(pointer, types.int64), emit
+
+
+@intrinsic
 def fetch_add(_: Any, pointer: Any, amount: Any) -> Any:
     """Add to a word atomically, and return what it held."""
     return types.int64(pointer, types.int64), lambda _, builder, __, args: builder.atomic_rmw("add", *args, "seq_cst")

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ketformer.engine.native.memory import Pointer, inlined, pointer_to
+from ketformer.engine.native.memory import Pointer, inlined, kernel, pointer_to
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 VECTOR_BYTES = 4 * LANES
@@ -68,6 +68,11 @@ lower_builtin(operator.neg, _VectorType)(lambda _, builder, __, args: builder.fn
 def splat(_: Any, number: Any) -> Any:
     """The same number in every lane."""
     return _vector(number), lambda context, builder, _, args: _widen(context, builder, number, args[0])
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    return _vector(), lambda *_: _REGISTER([float(lane) for lane in range(LANES)])
 
 
 @intrinsic
@@ -131,6 +136,16 @@ def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _vector(a, b, then, otherwise), emit
 
 
+@intrinsic
+def any_less(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b = (_widen(context, builder, *pair) for pair in zip(signature.args, args, strict=True))
+        bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(a, b), emit
+
+
 @inlined
 def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
     """Horner's rule, highest power first."""
@@ -159,7 +174,7 @@ def sin_cos(x: Vector) -> tuple[Vector, Vector]:
     return sign * x * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
 
 
-@inlined
+@kernel
 def read_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
     """Copy LANES columns of a row-major matrix, from `first` on, into one vector a row. Missing ones read as 0."""
     if first + LANES <= width:
@@ -173,7 +188,7 @@ def read_columns(target: Pointer, source: Pointer, n_rows: int, width: int, firs
             lanes_of(target)[row * LANES + lane] = source[row * width + first + lane]
 
 
-@inlined
+@kernel
 def write_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
     """The reverse of `read_columns`."""
     if first + LANES <= width:

@@ -14,6 +14,8 @@ from jaxtyping import Array, Complex, Float, Inexact
 
 Amplitudes = Float[Array, "amplitudes 2 *shape"]
 
+_SMALL_PRODUCT = 2**11
+
 contract = partial(jnp.einsum, precision="highest")  # a GPU's default, TF32, is too coarse for amplitudes
 
 
@@ -30,12 +32,12 @@ def broadcast(states: Amplitudes, shape: tuple[int, ...]) -> Amplitudes:
     return jnp.broadcast_to(aligned, (*states.shape[:2], *shape))
 
 
-def _along(axis: int, values: Sequence[float], like: Array) -> np.ndarray:
+def along(axis: int, values: Sequence[float], like: Array) -> np.ndarray:
     return np.asarray(values, like.dtype).reshape(-1, *[1] * (like.ndim - axis - 1))
 
 
 def times_i(states: Amplitudes) -> Amplitudes:
-    return jnp.flip(states, 1) * _along(1, [-1, 1], states)
+    return jnp.flip(states, 1) * along(1, [-1, 1], states)
 
 
 def inverse_root(square: Array) -> Array:
@@ -55,38 +57,19 @@ def encode(vectors: Inexact[Array, "*shape amplitudes"]) -> Amplitudes:
     return normalise((states / jnp.where(largest > 0, largest, 1)).at[0, 0].add(largest == 0))
 
 
-def inner(kets: Amplitudes, bras: Amplitudes) -> tuple[Float[Array, "... kets bras"], Float[Array, "... kets bras"]]:
+def inner(kets: Amplitudes, bras: Amplitudes) -> Float[Array, "... kets bras 2"]:
     """The real and imaginary parts of <bra|ket>, for all pairs along the last axes."""
-    real, imaginary = contract("ap...k,cap...b->c...kb", kets, jnp.stack([bras, times_i(bras)]))
-    return real, imaginary
+    return contract("ap...k,cap...b->...kbc", kets, jnp.stack([bras, times_i(bras)]))
+
+
+def real_inner(left: Float[Array, "... amplitudes 2 s"], right: Float[Array, "... amplitudes 2 t"]) -> Array:
+    """Re <left_s|right_t>. XLA's matrix product takes microseconds to start, so small ones are plain sums."""
+    left, right = (part.reshape(*part.shape[:-3], -1, part.shape[-1]).mT for part in (left, right))
+    if left.size * right.shape[-2] > _SMALL_PRODUCT:
+        return contract("...sa,...ta->...st", left, right)
+    return jnp.sum(left[..., :, None, :] * right[..., None, :, :], -1)
 
 
 def weighted_sums(terms: Amplitudes, weights: Inexact[Array, "... sums terms"]) -> Amplitudes:
     sums = contract("ap...t,...st->ap...s", terms, weights.real)
     return sums + times_i(weighted_sums(terms, weights.imag)) if jnp.iscomplexobj(weights) else sums
-
-
-def apply_pauli(states: Amplitudes, pauli: str) -> Amplitudes:
-    for wire, letter in enumerate(pauli):
-        split = states.reshape(2**wire, 2, -1)
-        if letter in "YZ":
-            split = split * _along(1, [1, -1], split)
-        if letter in "XY":
-            split = jnp.flip(split, 1)
-        states = split.reshape(states.shape)
-        if letter == "Y":
-            states = times_i(states)
-    return states
-
-
-def pauli_elements(bras: Amplitudes, kets: Amplitudes, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
-    """Re <bra|P|ket> for each Pauli string P."""
-    return jnp.stack([jnp.sum(bras * apply_pauli(kets, pauli), (0, 1)) for pauli in paulis], -1)
-
-
-def outcome_elements(bras: Amplitudes, kets: Amplitudes, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-    """Re <bra|k><k|ket> for each outcome k of `wires`, the first of which is k's most significant bit."""
-    products = jnp.sum(bras * kets, 1)
-    n_qubits, shape = len(products).bit_length() - 1, products.shape[1:]
-    by_wire = jnp.moveaxis(products.reshape(*[2] * n_qubits, *shape), wires, range(len(wires)))
-    return jnp.moveaxis(by_wire.reshape(2 ** len(wires), 2 ** (n_qubits - len(wires)), *shape).sum(1), 0, -1)

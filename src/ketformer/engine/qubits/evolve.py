@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from types import ModuleType
 from typing import Literal, get_args
 
 import jax
@@ -11,12 +12,14 @@ from jaxtyping import Array, Float
 
 from ketformer.circuit import Circuit
 from ketformer.engine.qubits import xla
-from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast
+from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, times_i
 from ketformer.engine.qubits.tables import Tables, tabulate
 
 Engine = Literal["auto", "kernel", "xla", "autodiff"]
 ENGINES = get_args(Engine)
 MAX_QUBITS = 25  # positions in the kernel's scratch memory are 32-bit
+
+Blocks = Sequence[Float[Array, "... _"]]
 
 
 def check_qubits(n_qubits: int) -> None:
@@ -24,49 +27,67 @@ def check_qubits(n_qubits: int) -> None:
         raise MemoryError(f"States of {n_qubits} qubits do not fit in memory: the limit is {MAX_QUBITS} qubits.")
 
 
-def _on_kernel(tables: Tables, n_qubits: int, shared: Array, varying: Array, initial: Array | None) -> Array:
-    from ketformer.engine.qubits import cpu  # Numba takes a while to import, and a GPU never needs it
+def _kernel_for(engine: Engine, dtype: jnp.dtype) -> ModuleType | None:
+    if engine == "kernel" and dtype != jnp.float32:
+        raise ValueError(f"The CPU kernel computes in float32, but got {dtype}. Use engine='auto' or 'xla'.")
+    if engine == "kernel" or (engine == "auto" and dtype == jnp.float32 and jax.default_backend() == "cpu"):
+        from ketformer.engine.qubits.kernel import call  # Numba takes a while to import, and a GPU never needs it
 
-    return cpu.sweep(tables, n_qubits, shared, varying, initial)
+        return call
+    return None
 
 
-@partial(jax.jit, static_argnames=("circuit", "engine"))
-def evolve(
-    circuit: Circuit,
-    angles: Sequence[Float[Array, "... _"]],
-    initial: Amplitudes | None = None,
-    engine: Engine = "auto",
-) -> Amplitudes:
-    """Apply `circuit` to `initial`, or to |0...0>. `angles` are blocks, as in `ketformer.circuit.prepare`."""
-    n_qubits, given = circuit.n_qubits, [] if initial is None else [initial]
-    check_qubits(n_qubits)
+def _as_columns(
+    circuit: Circuit, angles: Blocks, initial: Amplitudes | None
+) -> tuple[tuple[int, ...], Tables, tuple[Array, Array, Array | None]]:
+    """Check a batch, and flatten it with its first axis running fastest, since that is the long one.
+
+    Return its shape, its tables, and its shared angles, varying angles and initial states.
+    """
+    size, given = 2**circuit.n_qubits, [] if initial is None else [initial]
+    check_qubits(circuit.n_qubits)
     if sum(block.shape[-1] for block in angles) != circuit.n_angles:
         raise ValueError(f"The circuit takes {circuit.n_angles} angles, but got {[block.shape for block in angles]}.")
-    if initial is not None and initial.shape[:2] != (2**n_qubits, 2):
-        raise ValueError(f"{n_qubits} qubits have {2**n_qubits} amplitudes, but got an array of {initial.shape}.")
+    if initial is not None and initial.shape[:2] != (size, 2):
+        raise ValueError(f"{circuit.n_qubits} qubits have {size} amplitudes, but got an array of {initial.shape}.")
     if any(jnp.iscomplexobj(block) for block in angles):
         raise ValueError("Angles must be real, but got complex numbers.")
     dtype = jnp.promote_types(jnp.result_type(float, *angles, *given), jnp.float32)
-    if engine == "kernel" and dtype != jnp.float32:
-        raise ValueError(f"The CPU kernel computes in float32, but got {dtype}. Use engine='auto' or 'xla'.")
     shape = jnp.broadcast_shapes(*(block.shape[:-1] for block in angles), *(state.shape[2:] for state in given))
     batch = math.prod(shape)
-    if batch == 0:
-        return jnp.zeros((2**n_qubits, 2, *shape), dtype)
-
     shared, varying, varies = [jnp.zeros(0, dtype)], [jnp.zeros((0, batch), dtype)], []
     for block in angles:
         width = block.shape[-1]
-        varies += [block.size > width] * width
-        if block.size > width:
-            varying.append(jnp.broadcast_to(block, (*shape, width)).reshape(batch, width).T.astype(dtype))
+        varies += [block.size != width] * width
+        if block.size != width:
+            varying.append(jnp.broadcast_to(block, (*shape, width)).T.reshape(width, batch).astype(dtype))
         else:
             shared.append(block.ravel().astype(dtype))
-    static = tabulate(circuit, tuple(varies), initial is None), n_qubits
-    start = None if initial is None else broadcast(initial, shape).reshape(-1, 2, batch).astype(dtype)
-    arrays = jnp.concatenate(shared), jnp.concatenate(varying), start
+    start = None if initial is None else _reverse_batch(broadcast(initial, shape)).reshape(size, 2, batch).astype(dtype)
+    tables = tabulate(circuit, tuple(varies), initial is None)
+    return shape, tables, (jnp.concatenate(shared), jnp.concatenate(varying), start)
 
-    on_kernel, on_xla = partial(_on_kernel, *static), partial(xla.sweep, *static, adjoint=engine != "autodiff")
-    if engine == "auto" and dtype == jnp.float32 and jax.default_backend() == "cpu":
-        engine = "kernel"
-    return (on_kernel if engine == "kernel" else on_xla)(*arrays).reshape(-1, 2, *shape)
+
+def _reverse_batch(states: Array) -> Array:
+    return states.transpose(0, 1, *range(states.ndim - 1, 1, -1))
+
+
+@partial(jax.jit, static_argnames=("circuit", "engine"))
+def evolve(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine: Engine) -> Amplitudes:
+    """Apply `circuit` to `initial`, or to |0...0>. `angles` are blocks, as in `ketformer.circuit.prepare`."""
+    shape, tables, arrays = _as_columns(circuit, angles, initial)
+    if 0 in shape:
+        return jnp.zeros((2**circuit.n_qubits, 2, *shape), arrays[0].dtype)
+    kernel = _kernel_for(engine, arrays[0].dtype)
+    final = kernel.sweep(tables, *arrays) if kernel else xla.sweep(tables, *arrays, adjoint=engine != "autodiff")
+    return _reverse_batch(final.reshape(-1, 2, *shape[::-1]))
+
+
+@partial(jax.jit, static_argnames=("circuit", "engine"))
+def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: Amplitudes, engine: Engine) -> Array:
+    """<bra|ket> for each evolved ket and each of a row of `bras`, laid out (2, bras, *reversed batch shape)."""
+    shape, tables, arrays = _as_columns(circuit, angles, initial)
+    both = jnp.stack([bras, times_i(bras)], 2).astype(arrays[0].dtype)
+    if 0 in (*shape, bras.size) or not (kernel := _kernel_for(engine, both.dtype)):
+        return contract("apcb,ap...->cb...", both, _reverse_batch(evolve(circuit, angles, initial, engine)))
+    return kernel.sweep_and_project(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])

@@ -1,30 +1,55 @@
 """Evaluate lazy states, with the shortcuts that linearity allows."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ketformer.circuit import Circuit
 from ketformer.circuit.states import Combination, Evolved, Given, State
-from ketformer.engine.qubits.amplitudes import Amplitudes, contract, encode, inverse_root, normalise, weighted_sums
-from ketformer.engine.qubits.evolve import Engine, evolve
+from ketformer.engine.qubits.amplitudes import (
+    Amplitudes,
+    contract,
+    encode,
+    inner,
+    inverse_root,
+    normalise,
+    real_inner,
+    weighted_sums,
+)
+from ketformer.engine.qubits.evolve import Engine, evolve, project
+from ketformer.engine.qubits.observables import Outcomes, Paulis
+
+_FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can fuse than with a matrix product
 
 
 class _Span(NamedTuple):
-    """Many states, as real combinations of a few that they all share."""
+    """Many states, as real combinations of a few that they all share. The long sample axis is last, for vector units."""
 
     basis: Amplitudes
     gram: Float[Array, "basis basis"]
-    weights: Float[Array, "*shape basis"]
+    weights: Float[Array, "basis *reversed_shape"]
 
     def amplitudes(self) -> Amplitudes:
-        return weighted_sums(self.basis, self.weights)
+        return contract("aps,...s->ap...", self.basis, self.weights.T)
 
 
-def _quadratic(weights: Array, matrices: Array) -> Array:
-    return contract("...s,st,...t->...", weights, matrices, weights)
+def _quadratic(weights: Float[Array, "basis *shape"], matrices: Float[Array, "count basis basis"]) -> Array:
+    """w^T M w, with the matrices' axis first."""
+    if len(weights) > _FUSED_TERMS:
+        return jnp.sum(contract("kst,t...->ks...", matrices, weights) * weights, 1)
+    matrices = jnp.expand_dims(matrices, range(3, 2 + weights.ndim))
+    return jnp.sum(jnp.sum(matrices * weights, 2) * weights, 1)
+
+
+def _fold(inner: Float[Array, "basis terms *rest"], outer: Float[Array, "terms sums *rest"]) -> Array:
+    """The weights of sums of sums."""
+    if outer.shape[1] > _FUSED_TERMS:
+        return contract("...st,...tb->...sb", outer.T, inner.T).T
+    rank = max(inner.ndim, outer.ndim)
+    inner, outer = (jnp.expand_dims(part, range(part.ndim, rank)) for part in (inner, outer))
+    return jnp.sum(inner[:, :, None] * outer, 1)
 
 
 def _as_span(state: State, engine: Engine, later: tuple[Evolved, ...] = ()) -> _Span | None:
@@ -34,46 +59,49 @@ def _as_span(state: State, engine: Engine, later: tuple[Evolved, ...] = ()) -> _
     if not isinstance(state, Combination) or jnp.iscomplexobj(state.weights):
         return None
     n_terms, n_sums, size = state.weights.shape[-1], math.prod(state.shape), 2**state.n_qubits
-    if inner := _as_span(state.terms, engine, later):
-        basis, gram, weights = inner.basis, inner.gram, contract("...st,...tb->...sb", state.weights, inner.weights)
+    if nested := _as_span(state.terms, engine, later):
+        basis, gram, weights = nested.basis, nested.gram, _fold(nested.weights, state.weights.T)
     elif len(state.terms.shape) == 1 and n_terms * (size + n_sums) < 2 * n_sums * size:
         terms = state.terms
         for node in later:
             terms = terms.then(node.circuit, *node.angles)
-        basis, weights = amplitudes(terms, engine), state.weights
-        gram = contract("aps,apt->st", basis, basis)
+        basis, weights = amplitudes(terms, engine), state.weights.T
+        gram = real_inner(basis, basis)
     else:
         return None
-    # Below this floor, rounding hides whether the terms cancel.
-    floor = jnp.finfo(weights.dtype).eps * jnp.sum(weights * weights, -1)
-    return _Span(basis, gram, weights * inverse_root(jnp.maximum(_quadratic(weights, gram), floor))[..., None])
+    floor = jnp.finfo(weights.dtype).eps * jnp.sum(weights * weights, 0)  # below this, rounding hides the norm
+    return _Span(basis, gram, weights * inverse_root(jnp.maximum(_quadratic(weights, gram[None])[0], floor)))
 
 
-def amplitudes(state: State, engine: Engine = "auto") -> Amplitudes:
+def _as_one_sweep(state: Evolved, engine: Engine) -> tuple[Circuit, tuple[Array, ...], Amplitudes | None]:
+    """Join circuits that follow each other, unless the earlier one runs on fewer states."""
+    circuit, angles, initial = state.circuit, state.angles, state.initial
+    while isinstance(initial, Evolved) and initial.shape == state.shape:
+        circuit, angles, initial = initial.circuit.then(circuit), initial.angles + angles, initial.initial
+    return circuit, angles, None if initial is None else amplitudes(initial, engine)
+
+
+def amplitudes(state: State, engine: Engine) -> Amplitudes:
     """A sum whose terms cancel gives the zero vector."""
     if span := _as_span(state, engine):
         return span.amplitudes()
-    match state:
-        case Given():
-            return encode(state.amplitudes)
-        case Combination():
-            return normalise(weighted_sums(amplitudes(state.terms, engine), state.weights))
-        case Evolved(initial=Evolved() as first):  # one circuit needs one sweep, and fuses better
-            joined = Evolved(first.circuit.then(state.circuit), first.angles + state.angles, first.initial)
-            if joined.shape == first.shape:
-                return amplitudes(joined, engine)
+    if isinstance(state, Given):
+        return encode(state.amplitudes)
+    if isinstance(state, Combination):
+        return normalise(weighted_sums(amplitudes(state.terms, engine), state.weights))
     assert isinstance(state, Evolved)
-    initial = None if state.initial is None else amplitudes(state.initial, engine)
-    return evolve(state.circuit, state.angles, initial, engine)
+    return evolve(*_as_one_sweep(state, engine), engine)
 
 
-def measure(
-    state: State, elements: Callable[[Amplitudes, Amplitudes], Array], engine: Engine = "auto"
-) -> Float[Array, "*shape observables"]:
-    """Expectations of the observables whose matrix `elements` are given."""
+def inner_products(kets: State, bras: State, engine: Engine) -> Float[Array, "2 bras kets *reversed_rest"]:
+    """The real and imaginary parts of <bra|ket>, for all pairs along the last axes."""
+    if isinstance(kets, Evolved) and len(bras.shape) == 1:
+        return project(*_as_one_sweep(kets, engine), amplitudes(bras, engine), engine)
+    return inner(amplitudes(kets, engine), amplitudes(bras, engine)).T
+
+
+def measure(state: State, observables: Paulis | Outcomes, engine: Engine) -> Float[Array, "*shape observables"]:
     span = _as_span(state, engine)
     if span and span.gram.size <= math.prod(state.shape):
-        matrices = elements(span.basis[..., :, None], span.basis[..., None, :])
-        return contract("...s,stk,...t->...k", span.weights, matrices, span.weights)
-    states = span.amplitudes() if span else amplitudes(state, engine)
-    return elements(states, states)
+        return _quadratic(span.weights, observables.matrices(span.basis)).T
+    return jnp.moveaxis(observables.expectations(span.amplitudes() if span else amplitudes(state, engine)), 0, -1)

@@ -22,6 +22,8 @@ class Tables(NamedTuple):
     FREE marks the bits that a step must run over: not its own, nor those of wires still known to be 0.
     """
 
+    n_qubits: int
+    from_zero: bool
     steps: NDArray[np.int32]
     terms: NDArray[np.int32]
     sources: NDArray[np.int32]
@@ -60,6 +62,8 @@ def tabulate(circuit: Circuit, varies: tuple[bool, ...], from_zero: bool) -> Tab
     rows = sorted({key for _, key in terms}, key=lambda key: (key[0] == CONSTANT, key))
     row_of = {key: row for row, key in enumerate(rows)}
     return Tables(
+        n_qubits=n,
+        from_zero=from_zero,
         steps=np.array(steps, np.int32).reshape(-1, STEP_WIDTH),
         terms=np.array([(what, row_of[key]) for what, key in terms], np.int32).reshape(-1, 2),
         sources=np.array([source for source, _ in rows], np.int32),

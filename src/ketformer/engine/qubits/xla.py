@@ -75,7 +75,6 @@ def _phase(n_qubits: int, step: _Step, sign: int, angles: Array, states: Array) 
 
 def sweep(
     tables: Tables,
-    n_qubits: int,
     shared: Float[Array, " shared"],
     varying: Float[Array, "varying batch"],
     initial: Float[Array, "amplitudes 2 batch"] | None,
@@ -83,7 +82,7 @@ def sweep(
     adjoint: bool,
 ) -> Float[Array, "amplitudes 2 batch"]:
     """With `adjoint`, gradients undo the steps in place of storing each one's state, but forward mode is lost."""
-    batch, dtype = varying.shape[1], varying.dtype
+    n_qubits, batch, dtype = tables.n_qubits, varying.shape[1], varying.dtype
     steps, longest_turn = _padded_steps(tables)
     constants = jnp.broadcast_to(jnp.append(shared, 1)[:, None], (len(shared) + 1, batch))
     rows = jnp.concatenate([varying, constants])[np.append(tables.sources, 0)]

@@ -1,0 +1,157 @@
+"""Passes over a tile: LANES state vectors side by side, with amplitude a's real part at 2a and imaginary at 2a + 1.
+
+`psi` is the state. Going backward, `lam` is the loss's gradient at the same point of the circuit, and a rotation
+about P there has the slope Im <lam|P|psi> / 2 (adjoint differentiation).
+"""
+
+from typing import NamedTuple
+
+from ketformer.engine.native.memory import Pointer, inlined, kernel, skip, skip_bytes
+from ketformer.engine.native.simd import VECTOR_BYTES, Vector, splat
+
+Quaternion = tuple[Vector, Vector, Vector, Vector]  # (w, x, y, z) is the matrix w - i (x X + y Y + z Z)
+
+
+@inlined
+def _next_subset(index: int, mask: int) -> int:
+    """Count through the numbers whose bits all lie in `mask`. After the last comes 0."""
+    return (index - mask) & mask
+
+
+class ShearShape(NamedTuple):
+    """Two rotations about different axes, as seen by the four reals (a.re, a.im, b.re, b.im) of a pair of amplitudes.
+
+    Each rotation mixes the reals two by two. These are the positions of the first real's partner in the first and in
+    the second rotation, and of the real that is left; then the signs of the mixing.
+    """
+
+    first: int
+    second: int
+    last: int
+    first_sign: float
+    second_sign: float
+    is_cyclic: bool  # X then Y, Y then Z, or Z then X
+
+
+@inlined
+def shear_shape(axis: int, next_axis: int, target: int) -> ShearShape:
+    partners, signs = (2 * target + 1, 2 * target, 1), (1.0, -1.0, 1.0)  # for X, Y and Z
+    first, second = partners[axis], partners[next_axis]
+    return ShearShape(first, second, first ^ second, signs[axis], signs[next_axis], next_axis == (axis + 1) % 3)
+
+
+@inlined
+def _reals(tile: Pointer, shape: ShearShape, offset: int) -> tuple[Pointer, Pointer, Pointer, Pointer]:
+    return (
+        skip_bytes(tile, offset),
+        skip_bytes(skip(tile, shape.first), offset),
+        skip_bytes(skip(tile, shape.second), offset),
+        skip_bytes(skip(tile, shape.last), offset),
+    )
+
+
+@inlined
+def _shear(psi: Pointer, shape: ShearShape, free: int, s: Vector, t: Vector, hand: float) -> None:
+    offset = 0
+    while True:
+        pa, pb, pc, pd = _reals(psi, shape, offset)
+        a, b, c, d = pa[0], pb[0], pc[0], pd[0]
+        a, b, c, d = a + s * b, b - s * a, c + hand * (s * d), d - hand * (s * c)
+        pa[0], pb[0], pc[0], pd[0] = a + t * c, b - hand * (t * d), c - t * a, d + hand * (t * b)
+        offset = _next_subset(offset, 2 * VECTOR_BYTES * free)
+        if offset == 0:
+            return
+
+
+@inlined
+def shear(psi: Pointer, shape: ShearShape, free: int, tangent: Vector, next_tangent: Vector) -> None:
+    """Two rotations, each divided by its cosine, which halves the arithmetic. The caller owes the cosines."""
+    s, t = tangent * shape.first_sign, next_tangent * shape.second_sign
+    if shape.is_cyclic:  # with a constant hand, each loop compiles to bare multiply-adds
+        _shear(psi, shape, free, s, t, 1.0)
+    else:
+        _shear(psi, shape, free, s, t, -1.0)
+
+
+@inlined
+def _unshear(
+    psi: Pointer, lam: Pointer, shape: ShearShape, free: int, s: Vector, t: Vector, hand: float
+) -> tuple[Vector, Vector]:
+    offset = 0
+    first_up = first_down = second_up = second_down = splat(0.0)
+    while True:
+        (pa, pb, pc, pd), (pe, pf, pg, ph) = _reals(psi, shape, offset), _reals(lam, shape, offset)
+        a, b, c, d, e, f, g, h = pa[0], pb[0], pc[0], pd[0], pe[0], pf[0], pg[0], ph[0]
+        second_up, second_down = second_up + e * c - g * a, second_down + f * d - h * b
+        a, b, c, d = a - t * c, b + hand * (t * d), c + t * a, d - hand * (t * b)
+        e, f, g, h = e - t * g, f + hand * (t * h), g + t * e, h - hand * (t * f)
+        first_up, first_down = first_up + e * b - f * a, first_down + g * d - h * c
+        pa[0], pb[0], pc[0], pd[0] = a - s * b, b + s * a, c - hand * (s * d), d + hand * (s * c)
+        pe[0], pf[0], pg[0], ph[0] = e - s * f, f + s * e, g - hand * (s * h), h + hand * (s * g)
+        offset = _next_subset(offset, 2 * VECTOR_BYTES * free)
+        if offset == 0:
+            return (first_up + hand * first_down) * shape.first_sign, (second_up - hand * second_down) * shape.second_sign
+
+
+@inlined
+def unshear(
+    psi: Pointer, lam: Pointer, shape: ShearShape, free: int, tangent: Vector, next_tangent: Vector
+) -> tuple[Vector, Vector]:
+    """Undo `shear`, again owing the cosines. Return Im <lam|P|psi> for each rotation, just before it is undone."""
+    s, t = tangent * shape.first_sign, next_tangent * shape.second_sign
+    if shape.is_cyclic:
+        return _unshear(psi, lam, shape, free, s, t, 1.0)
+    return _unshear(psi, lam, shape, free, s, t, -1.0)
+
+
+@kernel
+def rescale(values: Pointer, count: int, factor: Vector) -> None:
+    for index in range(count):
+        values[index] *= factor
+
+
+@inlined
+def _turn_pair(tile: Pointer, i: int, j: int, matrix: Quaternion) -> None:
+    w, x, y, z = matrix
+    ar, ai, br, bi = tile[i], tile[i + 1], tile[j], tile[j + 1]
+    tile[i] = w * ar + z * ai - y * br + x * bi
+    tile[i + 1] = w * ai - z * ar - y * bi - x * br
+    tile[j] = y * ar + x * ai + w * br - z * bi
+    tile[j + 1] = y * ai - x * ar + w * bi + z * br
+
+
+@inlined
+def turn(psi: Pointer, target: int, controls: int, free: int, matrix: Quaternion) -> None:
+    psi, i = skip(psi, 2 * controls), 0
+    while True:
+        _turn_pair(psi, i, i + 2 * target, matrix)
+        i = _next_subset(i, 2 * free)
+        if i == 0:
+            return
+
+
+@inlined
+def pauli_slopes(psi: Pointer, lam: Pointer, target: int, controls: int, free: int) -> tuple[Vector, Vector, Vector]:
+    """Im <lam|P|psi> for X, Y and Z on the target."""
+    psi, lam, i = skip(psi, 2 * controls), skip(lam, 2 * controls), 0
+    x0 = x1 = y0 = y1 = z0 = z1 = splat(0.0)  # two sums each, so that additions need not wait for each other
+    while True:
+        j = i + 2 * target
+        ar, ai, br, bi = psi[i], psi[i + 1], psi[j], psi[j + 1]
+        ur, ui, vr, vi = lam[i], lam[i + 1], lam[j], lam[j + 1]
+        x0, y0, z0 = x0 + ur * bi - ui * br, y0 + ur * br + ui * bi, z0 + ur * ai - ui * ar
+        x1, y1, z1 = x1 + vr * ai - vi * ar, y1 + vr * ar + vi * ai, z1 + vr * bi - vi * br
+        i = _next_subset(i, 2 * free)
+        if i == 0:
+            return x0 + x1, y1 - y0, z0 - z1
+
+
+@kernel
+def flip(psi: Pointer, target: int, controls: int, free: int) -> None:
+    psi, i = skip(psi, 2 * controls), 0
+    while True:
+        j = i + 2 * target
+        psi[i], psi[i + 1], psi[j], psi[j + 1] = psi[j], psi[j + 1], psi[i], psi[i + 1]
+        i = _next_subset(i, 2 * free)
+        if i == 0:
+            return

@@ -1,0 +1,162 @@
+"""Apply or undo one row of the table, on each tile of a group."""
+
+from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
+from ketformer.engine.native.simd import any_less, clear, splat
+from ketformer.engine.qubits.kernel import diagonals, passes
+from ketformer.engine.qubits.kernel.passes import Quaternion
+from ketformer.engine.qubits.kernel.workspace import Workspace, place, tile_of
+from ketformer.engine.qubits.plan import Kind
+from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, FREE, KIND, TARGET, VARIES
+
+FLIP, PHASE = int(Kind.FLIP), int(Kind.PHASE)
+_SMALLEST_GAIN = 1e-6  # one more shear, even with the largest tangents, then stays well inside float32
+
+
+@inlined
+def _trigonometry(space: Workspace, term: int, tile: int) -> Pointer:
+    return skip(space.trigonometry, 3 * place(space, space.terms[2 * term + 1], tile))
+
+
+@inlined
+def _slope(space: Workspace, term: int, tile: int) -> Pointer:
+    return skip(space.row_slopes, place(space, space.terms[2 * term + 1], tile))
+
+
+@inlined
+def _is_shear(space: Workspace, step: Pointer) -> bool:
+    count, axes = step[END_TERM] - step[FIRST_TERM], skip(space.terms, 2 * step[FIRST_TERM])
+    return step[CONTROLS] == 0 and (count == 1 or (count == 2 and axes[0] != axes[2]))
+
+
+@inlined
+def settle(space: Workspace, tile: int, backward: bool) -> None:
+    """Multiply a tile's gain into its amplitudes."""
+    passes.rescale(tile_of(space, space.psi, tile), 2 << space.sizes.n_qubits, space.gains[tile])
+    if backward:
+        passes.rescale(tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits, space.gains[tile])
+    space.gains[tile] = splat(1.0)
+
+
+@inlined
+def _shear(space: Workspace, step: Pointer, n_tiles: int, backward: bool) -> None:
+    first, last = step[FIRST_TERM], step[END_TERM] - 1
+    axis = space.terms[2 * first]
+    next_axis = space.terms[2 * last] if last > first else (axis + 1) % 3
+    shape, free = passes.shear_shape(axis, next_axis, step[TARGET]), step[FREE]
+    for tile in range(n_tiles):
+        one, two, gain = _trigonometry(space, first, tile), _trigonometry(space, last, tile), space.gains[tile]
+        cosine, tangent = (two[0], two[2]) if last > first else (splat(1.0), splat(0.0))
+        psi, middle_gain = tile_of(space, space.psi, tile), gain * cosine
+        if backward:
+            slope, next_slope = passes.unshear(psi, tile_of(space, space.lam, tile), shape, free, one[2], tangent)
+            _slope(space, first, tile)[0] += slope * (middle_gain * middle_gain)
+            if last > first:
+                _slope(space, last, tile)[0] += next_slope * (gain * gain)
+        else:
+            passes.shear(psi, shape, free, one[2], tangent)
+        space.gains[tile] = gain = middle_gain * one[0]
+        if any_less(gain * gain, _SMALLEST_GAIN**2):
+            settle(space, tile, backward)
+
+
+@inlined
+def _matrix(space: Workspace, step: Pointer, tile: int) -> Quaternion:
+    w, x, y, z = splat(1.0), splat(0.0), splat(0.0), splat(0.0)
+    for term in range(step[FIRST_TERM], step[END_TERM]):
+        axis, half = space.terms[2 * term], _trigonometry(space, term, tile)
+        c, s = half[0], half[1]
+        if axis == 0:
+            w, x, y, z = c * w - s * x, c * x + s * w, c * y - s * z, c * z + s * y
+        elif axis == 1:
+            w, y, z, x = c * w - s * y, c * y + s * w, c * z - s * x, c * x + s * z
+        else:
+            w, z, x, y = c * w - s * z, c * z + s * w, c * x - s * y, c * y + s * x
+    return w, x, y, z
+
+
+@inlined
+def _undo_turn(space: Workspace, step: Pointer, tile: int) -> None:
+    psi, lam = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile)
+    target, controls, free = step[TARGET], step[CONTROLS], step[FREE]
+    # Three slopes serve all of the fused rotations: they turn back through each like a Bloch vector.
+    x, y, z = passes.pauli_slopes(psi, lam, target, controls, free)
+    for term in range(step[END_TERM] - 1, step[FIRST_TERM] - 1, -1):
+        axis, half = space.terms[2 * term], _trigonometry(space, term, tile)
+        c, s = half[0] * half[0] - half[1] * half[1], 2.0 * half[0] * half[1]
+        if axis == 0:
+            slope, y, z = x, c * y + s * z, c * z - s * y
+        elif axis == 1:
+            slope, z, x = y, c * z + s * x, c * x - s * z
+        else:
+            slope, x, y = z, c * x + s * y, c * y - s * x
+        _slope(space, term, tile)[0] += slope * (space.gains[tile] * space.gains[tile])
+    w, x, y, z = _matrix(space, step, tile)
+    passes.turn(psi, target, controls, free, (w, -x, -y, -z))
+    passes.turn(lam, target, controls, free, (w, -x, -y, -z))
+
+
+@inlined
+def _is_packed(space: Workspace, step: Pointer) -> bool:
+    return not step[VARIES] and space.sizes.n_qubits >= diagonals.LANE_BITS + 3  # smaller ones are quick anyway
+
+
+@kernel
+def _build_diagonal(space: Workspace, step: Pointer, tile: int) -> None:
+    packed = _is_packed(space, step)
+    n = space.sizes.n_qubits - (diagonals.LANE_BITS if packed else 0)
+    for key in range(n * n + 1):
+        space.strings[2 * key], space.strings[2 * key + 1] = splat(1.0), splat(0.0)
+    for term in range(step[FIRST_TERM], step[END_TERM]):
+        key, half = space.terms[2 * term], _trigonometry(space, term, tile)
+        key, signs = diagonals.pack_string(key, space.sizes.n_qubits) if packed else (key, splat(1.0))
+        diagonals.multiply(space.strings, key, half[0], -signs * half[1])
+    diagonals.build_diagonal(space.diagonal, space.strings, n)
+
+
+@inlined
+def _undo_phase(space: Workspace, step: Pointer, tile: int, n_tiles: int) -> None:
+    size, gain = 1 << space.sizes.n_qubits, space.gains[tile]
+    if tile == 0 or step[VARIES]:
+        _build_diagonal(space, step, tile)
+        clear(space.slopes, size)
+    psi, lam = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile)
+    diagonals.unshift(psi, lam, space.diagonal, _is_packed(space, step), space.slopes, size, gain * gain)
+    if tile == n_tiles - 1 or step[VARIES]:
+        diagonals.fold_slopes(space.strings, space.slopes, space.sizes.n_qubits)
+        for term in range(step[FIRST_TERM], step[END_TERM]):
+            _slope(space, term, tile)[0] += space.strings[space.terms[2 * term]]
+
+
+@inlined
+def apply(space: Workspace, step: Pointer, n_tiles: int) -> None:
+    if step[KIND] == PHASE:
+        for tile in range(n_tiles):
+            if tile == 0 or step[VARIES]:
+                _build_diagonal(space, step, tile)
+            psi = tile_of(space, space.psi, tile)
+            diagonals.shift(psi, space.diagonal, _is_packed(space, step), 1 << space.sizes.n_qubits)
+    elif step[KIND] == FLIP:
+        for tile in range(n_tiles):
+            passes.flip(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
+    elif _is_shear(space, step):
+        _shear(space, step, n_tiles, False)
+    else:
+        for tile in range(n_tiles):
+            matrix = _matrix(space, step, tile)
+            passes.turn(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE], matrix)
+
+
+@inlined
+def undo(space: Workspace, step: Pointer, n_tiles: int) -> None:
+    if step[KIND] == PHASE:
+        for tile in range(n_tiles):
+            _undo_phase(space, step, tile, n_tiles)
+    elif step[KIND] == FLIP:
+        for tile in range(n_tiles):
+            passes.flip(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
+            passes.flip(tile_of(space, space.lam, tile), step[TARGET], step[CONTROLS], step[FREE])
+    elif _is_shear(space, step):
+        _shear(space, step, n_tiles, True)
+    else:
+        for tile in range(n_tiles):
+            _undo_turn(space, step, tile)

@@ -1,0 +1,151 @@
+"""The kernel's two entry points: bring a chunk of the batch in, sweep the table's steps over it, and send it out.
+
+States come and go as columns. With projections, only those do, and the final states are kept as whole tiles.
+"""
+
+from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
+from ketformer.engine.native.products import add_product
+from ketformer.engine.native.simd import (
+    LANES,
+    clear,
+    lanes_of,
+    load,
+    read_columns,
+    splat,
+    store,
+    total,
+    write_columns,
+)
+from ketformer.engine.qubits.kernel import passes, steps
+from ketformer.engine.qubits.kernel.workspace import (
+    N_TABLES,
+    Sizes,
+    Workspace,
+    load_shared,
+    load_varying,
+    open_workspace,
+    place,
+    tile_of,
+)
+from ketformer.engine.qubits.tables import CONSTANT, STEP_WIDTH
+
+
+@inlined
+def _chunk_columns(sizes: Sizes, chunk: int) -> tuple[int, int]:
+    width = sizes.tiles_per_chunk * LANES
+    return chunk * width, min((chunk + 1) * width, sizes.batch)
+
+
+@inlined
+def _project(space: Workspace, tile: int, matrix: Pointer, projections: Pointer, column: int) -> None:
+    height, count = 2 << space.sizes.n_qubits, space.sizes.n_projections
+    clear(space.staging, count)
+    add_product(space.staging, matrix, 1, count, tile_of(space, space.psi, tile), count, height)
+    passes.rescale(space.staging, count, space.gains[tile])
+    write_columns(projections, space.staging, count, space.sizes.batch, column)
+
+
+@inlined
+def _pull_back_projection(
+    space: Workspace, tile: int, matrix: Pointer, d_projections: Pointer, d_matrix: Pointer, column: int
+) -> None:
+    """Fill `lam`, and add to the matrix's gradient, which is laid out (columns / LANES, rows, LANES)."""
+    height, count = 2 << space.sizes.n_qubits, space.sizes.n_projections
+    psi, lam, turned = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), skip(space.staging, count)
+    read_columns(space.staging, d_projections, count, space.sizes.batch, column)
+    for first in range(0, count, LANES):
+        clear(turned, LANES)
+        for row in range(min(LANES, count - first)):
+            for lane in range(LANES):
+                lanes_of(turned)[lane * LANES + row] = lanes_of(space.staging)[(first + row) * LANES + lane]
+        part = skip(d_matrix, first * height)
+        for row in range(height):
+            lam[row] = load(part, row * LANES)
+        add_product(lam, lanes_of(psi), LANES, 1, turned, height, LANES)
+        for row in range(height):
+            store(part, row * LANES, lam[row])
+    clear(lam, height)
+    add_product(lam, matrix, count, 1, space.staging, height, count)
+
+
+@kernel
+def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
+    """Takes the tables, shared angles, varying angles, matrix and initial states. Gives final states and projections."""
+    space, data = open_workspace(header, buffers, scratch), skip(buffers, N_TABLES)
+    shared, varying, matrix, initial = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
+    final, projections, sizes, height = floats(data[4]), floats(data[5]), space.sizes, 2 << space.sizes.n_qubits
+    load_shared(space, shared)
+    start, stop = _chunk_columns(sizes, chunk)
+    for first in range(start, stop, sizes.tiles_per_group * LANES):
+        n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
+        for tile in range(n_tiles):
+            psi, column = tile_of(space, space.psi, tile), first + tile * LANES
+            load_varying(space, varying, tile, column)
+            space.gains[tile] = splat(1.0)
+            if sizes.from_zero:
+                clear(psi, height)
+                psi[0] = splat(1.0)
+            else:
+                read_columns(psi, initial, height, sizes.batch, column)
+        for step in range(sizes.n_steps):
+            steps.apply(space, skip(space.steps, STEP_WIDTH * step), n_tiles)
+        for tile in range(n_tiles):
+            psi, column, gain = tile_of(space, space.psi, tile), first + tile * LANES, space.gains[tile]
+            if sizes.n_projections == 0:
+                passes.rescale(psi, height, gain)
+                write_columns(final, psi, height, sizes.batch, column)
+                continue
+            _project(space, tile, matrix, projections, column)
+            for row in range(height if sizes.keeps_states else 0):
+                store(final, column * height + row * LANES, psi[row] * gain)
+
+
+@kernel
+def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
+    """Takes the tables, shared angles, varying angles, matrix, final states, and the gradient of the projections or
+    else of the states. Gives the gradients of `forward`'s arguments. Those that the batch shares get a part for each
+    chunk, so that the order in which threads run cannot change their sum.
+    """
+    space, data = open_workspace(header, buffers, scratch), skip(buffers, N_TABLES)
+    shared, varying, matrix, final = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
+    sizes, height = space.sizes, 2 << space.sizes.n_qubits
+    matrix_size = height * LANES * ((sizes.n_projections + LANES - 1) // LANES)
+    d_result, d_shared, d_varying = floats(data[4]), skip(floats(data[5]), chunk * sizes.n_shared), floats(data[6])
+    d_matrix, d_initial = skip(floats(data[7]), chunk * matrix_size), floats(data[8])
+    load_shared(space, shared)
+    clear(space.row_slopes, sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows)
+    for index in range(matrix_size):
+        d_matrix[index] = 0.0
+    start, stop = _chunk_columns(sizes, chunk)
+    for first in range(start, stop, sizes.tiles_per_group * LANES):
+        n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
+        for tile in range(n_tiles):
+            psi, column = tile_of(space, space.psi, tile), first + tile * LANES
+            load_varying(space, varying, tile, column)
+            space.gains[tile] = splat(1.0)
+            if sizes.n_projections == 0:
+                read_columns(psi, final, height, sizes.batch, column)
+                read_columns(tile_of(space, space.lam, tile), d_result, height, sizes.batch, column)
+                continue
+            for row in range(height):
+                psi[row] = load(final, column * height + row * LANES)
+            _pull_back_projection(space, tile, matrix, d_result, d_matrix, column)
+        for step in range(sizes.n_steps - 1, -1, -1):
+            steps.undo(space, skip(space.steps, STEP_WIDTH * step), n_tiles)
+        for tile in range(n_tiles):
+            lam, column = tile_of(space, space.lam, tile), first + tile * LANES
+            clear(space.staging, sizes.n_varying)
+            for row in range(sizes.n_varying_rows):
+                at = place(space, row, tile)
+                space.staging[space.sources[row]] += space.row_slopes[at] * (0.5 * space.scales[row])
+                space.row_slopes[at] = splat(0.0)
+            write_columns(d_varying, space.staging, sizes.n_varying, sizes.batch, column)
+            if not sizes.from_zero:
+                passes.rescale(lam, height, space.gains[tile])
+                write_columns(d_initial, lam, height, sizes.batch, column)
+    for source in range(sizes.n_shared):
+        d_shared[source] = 0.0
+    for row in range(sizes.n_varying_rows, sizes.n_rows):
+        if space.sources[row] != CONSTANT:
+            slope = total(space.row_slopes[place(space, row, 0)])
+            d_shared[space.sources[row] - sizes.n_varying] += 0.5 * space.scales[row] * slope

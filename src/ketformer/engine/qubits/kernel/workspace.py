@@ -1,0 +1,120 @@
+"""What one worker knows and holds during a call."""
+
+from typing import NamedTuple
+
+from ketformer.engine.native.memory import Pointer, floats, inlined, integers, skip
+from ketformer.engine.native.simd import LANES, Vector, read_columns, sin_cos, splat, where_less
+from ketformer.engine.qubits.tables import CONSTANT
+
+N_TABLES = 4  # a call's first buffers; its angles and states follow
+SMALLEST_COSINE = 2.0**-24  # below float32's resolution, and it keeps tangents finite
+
+
+class Sizes(NamedTuple):
+    n_qubits: int
+    batch: int
+    n_steps: int
+    n_rows: int
+    n_varying_rows: int
+    n_varying: int
+    n_shared: int
+    from_zero: int
+    n_projections: int  # the columns of a matrix that multiplies the final states, or 0 for none
+    keeps_states: int
+    tiles_per_chunk: int
+    tiles_per_group: int  # small states advance together, and share the work on angles that do not vary
+
+
+class Workspace(NamedTuple):
+    sizes: Sizes
+    steps: Pointer
+    terms: Pointer
+    sources: Pointer
+    scales: Pointer
+    gains: Pointer  # for each tile, the factor that its stored amplitudes lack; see `passes.shear`
+    trigonometry: Pointer  # the cosine, sine and tangent of half of each row's angle
+    row_slopes: Pointer
+    staging: Pointer  # one tile's varying angles or projections, on their way in or out
+    strings: Pointer  # a factor, or a slope, for each Z string
+    diagonal: Pointer
+    psi: Pointer
+    lam: Pointer  # this and the next exist only going backward
+    slopes: Pointer
+
+
+def _ends(sizes: Sizes) -> tuple[int, int, int, int, int, int, int, int, int]:
+    """Where each part of the scratch memory ends, in `Workspace`'s order. Gaps keep states out of the same cache sets."""
+    n_rows, size = sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows, 1 << sizes.n_qubits
+    gains = sizes.tiles_per_group
+    trigonometry = gains + 3 * n_rows
+    row_slopes = trigonometry + n_rows
+    staging = row_slopes + sizes.n_varying + sizes.n_projections + LANES
+    strings = staging + 2 * (sizes.n_qubits * sizes.n_qubits + 1)
+    diagonal = (strings + 2 * size + 22) & ~1
+    psi = diagonal + 2 * size * sizes.tiles_per_group + 22
+    lam = psi + 2 * size * sizes.tiles_per_group + 22
+    return gains, trigonometry, row_slopes, staging, strings, diagonal, psi, lam, lam + size
+
+
+def scratch_size(sizes: Sizes, backward: bool) -> int:
+    return _ends(sizes)[-1 if backward else -3]
+
+
+_compiled_ends = inlined(_ends)
+
+
+@inlined
+def open_workspace(header: Pointer, buffers: Pointer, scratch: Pointer) -> Workspace:
+    h = header
+    sizes = Sizes(h[0], h[1], h[2], h[3], h[4], h[5], h[6], h[7], h[8], h[9], h[10], h[11])
+    ends = _compiled_ends(sizes)
+    return Workspace(
+        sizes,
+        integers(buffers[0]),
+        integers(buffers[1]),
+        integers(buffers[2]),
+        floats(buffers[3]),
+        scratch,
+        skip(scratch, ends[0]),
+        skip(scratch, ends[1]),
+        skip(scratch, ends[2]),
+        skip(scratch, ends[3]),
+        skip(scratch, ends[4]),
+        skip(scratch, ends[5]),
+        skip(scratch, ends[6]),
+        skip(scratch, ends[7]),
+    )
+
+
+@inlined
+def place(space: Workspace, row: int, tile: int) -> int:
+    """Where a row is kept: one place for each tile if it varies, and after all those, one for the group."""
+    n = space.sizes.n_varying_rows
+    return row + n * (tile if row < n else space.sizes.tiles_per_group - 1)
+
+
+@inlined
+def tile_of(space: Workspace, tiles: Pointer, tile: int) -> Pointer:
+    return skip(tiles, tile * (2 << space.sizes.n_qubits))
+
+
+@inlined
+def _set_angle(space: Workspace, row: int, tile: int, source: Vector) -> None:
+    sine, cosine = sin_cos(source * (0.5 * space.scales[row]))
+    cosine = where_less(cosine * cosine, SMALLEST_COSINE**2, SMALLEST_COSINE, cosine)
+    entry = skip(space.trigonometry, 3 * place(space, row, tile))
+    entry[0], entry[1], entry[2] = cosine, sine, sine / cosine
+
+
+@inlined
+def load_shared(space: Workspace, shared: Pointer) -> None:
+    for row in range(space.sizes.n_varying_rows, space.sizes.n_rows):
+        source = space.sources[row]
+        _set_angle(space, row, 0, splat(1.0) if source == CONSTANT else splat(shared[source - space.sizes.n_varying]))
+
+
+@inlined
+def load_varying(space: Workspace, varying: Pointer, tile: int, column: int) -> None:
+    read_columns(space.staging, varying, space.sizes.n_varying, space.sizes.batch, column)
+    for row in range(space.sizes.n_varying_rows):
+        _set_angle(space, row, tile, space.staging[space.sources[row]])

@@ -1,0 +1,52 @@
+"""What can be measured: each set of observables gives its expectations in states, or its matrices in a basis."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from ketformer.engine.qubits.amplitudes import Amplitudes, along, real_inner, times_i
+
+
+def _apply_pauli(states: Amplitudes, pauli: str) -> Amplitudes:
+    for wire, letter in enumerate(pauli):
+        split = states.reshape(2**wire, 2, len(states) >> wire + 1, *states.shape[1:])
+        if letter in "YZ":
+            split = split * along(1, [1, -1], split)
+        if letter in "XY":
+            split = jnp.flip(split, 1)
+        states = split.reshape(states.shape)
+        if letter == "Y":
+            states = times_i(states)
+    return states
+
+
+class Paulis(NamedTuple):
+    strings: Sequence[str]
+
+    def expectations(self, states: Amplitudes) -> Float[Array, "paulis *shape"]:
+        return jnp.stack([jnp.sum(states * _apply_pauli(states, pauli), (0, 1)) for pauli in self.strings])
+
+    def matrices(self, basis: Amplitudes) -> Float[Array, "paulis basis basis"]:
+        """The real parts, which are all that real combinations of the basis need."""
+        return real_inner(jnp.concatenate([_apply_pauli(basis, pauli) for pauli in self.strings], -1), basis).reshape(
+            len(self.strings), -1, basis.shape[-1]
+        )
+
+
+class Outcomes(NamedTuple):
+    """The projectors on each outcome of `wires`, the first of which is the most significant bit."""
+
+    wires: Sequence[int]
+
+    def _by_outcome(self, states: Amplitudes) -> Float[Array, "outcomes rest 2 *shape"]:
+        n_qubits, count = len(states).bit_length() - 1, len(self.wires)
+        by_wire = jnp.moveaxis(states.reshape(*[2] * n_qubits, *states.shape[1:]), self.wires, range(count))
+        return by_wire.reshape(2**count, 2 ** (n_qubits - count), *states.shape[1:])
+
+    def expectations(self, states: Amplitudes) -> Float[Array, "outcomes *shape"]:
+        return jnp.sum(self._by_outcome(states) ** 2, (1, 2))
+
+    def matrices(self, basis: Amplitudes) -> Float[Array, "outcomes basis basis"]:
+        return real_inner(*[self._by_outcome(basis)] * 2)
