@@ -38,7 +38,9 @@ def test_float64_agrees_with_qiskit_to_twelve_digits():
     rng = np.random.default_rng(0)
     circuit, angles = random_circuit(rng, 4, 60), rng.normal(size=5)
     with jax.enable_x64():
-        np.testing.assert_allclose(Exact().amplitudes(prepare(circuit, angles)), qiskit_state(circuit, angles), atol=1e-12)
+        np.testing.assert_allclose(
+            Exact().amplitudes(prepare(circuit, angles)), qiskit_state(circuit, angles), atol=1e-12
+        )
         with pytest.raises(ValueError, match="float32"):
             Exact("kernel").amplitudes(prepare(circuit, angles))
 
@@ -68,7 +70,9 @@ def test_gradients_agree_with_finite_differences_on_qiskit(engine, seed, start):
 
     def theirs(point):
         initial = point[8:] / np.linalg.norm(point[8:]) if start else None
-        return np.sum([qiskit_state(circuit, [*point[:2], *own], initial) for own in point[2:8].reshape(2, 3)] * probe).real
+        return np.sum(
+            [qiskit_state(circuit, [*point[:2], *own], initial) for own in point[2:8].reshape(2, 3)] * probe
+        ).real
 
     np.testing.assert_allclose(jax.jit(jax.grad(ours))(point), finite_differences(theirs, point), atol=2e-5)
 
@@ -81,7 +85,9 @@ def test_groups_chunks_and_threads_change_nothing(n_qubits, batch):
     probe = random_states(rng, batch, 2**n_qubits)
 
     def slopes(engine):
-        return jax.jit(jax.value_and_grad(lambda a: jnp.sum(Exact(engine).amplitudes(prepare(circuit, *a)) * probe).real))
+        return jax.jit(
+            jax.value_and_grad(lambda a: jnp.sum(Exact(engine).amplitudes(prepare(circuit, *a)) * probe).real)
+        )
 
     on_kernel = slopes("kernel")
     first = jax.tree.leaves(on_kernel(angles))

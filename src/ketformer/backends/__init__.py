@@ -2,7 +2,8 @@
 
 from ketformer.backends.backend import Backend
 from ketformer.backends.exact import Exact
+from ketformer.backends.noisy import Noisy
 
 EXACT = Exact()
 
-__all__ = ["EXACT", "Backend", "Exact"]
+__all__ = ["EXACT", "Backend", "Exact", "Noisy"]

@@ -34,7 +34,9 @@ class Backend(eqx.Module):
 
 
 def check_paulis(state: State, paulis: Sequence[str]) -> None:
-    if isinstance(paulis, str) or not all(set(pauli) <= set("IXYZ") and len(pauli) <= state.n_qubits for pauli in paulis):
+    if isinstance(paulis, str) or not all(
+        set(pauli) <= set("IXYZ") and len(pauli) <= state.n_qubits for pauli in paulis
+    ):
         raise ValueError(f"Expected a list of strings of up to {state.n_qubits} letters from IXYZ, but got {paulis!r}.")
 
 

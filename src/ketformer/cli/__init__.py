@@ -1,5 +1,7 @@
 """The command line: it parses, calls and prints. Commands import the library only when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -19,9 +21,16 @@ for command in (train, predict, models):
     app.command()(command)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def run_command(arguments: list[str]) -> None:
     try:
         app(arguments, prog_name="ketformer")
     except (ValueError, OSError, MemoryError, FloatingPointError, ImportError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+
+
+def main() -> None:
+    # Importing and tracing make many objects that all live on. Scanning them would take a tenth of a short run.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    run_command(sys.argv[1:])

@@ -15,7 +15,9 @@ def parse_classes(text: str | None) -> list[int] | None:
     try:
         return None if text is None else [int(label) for label in text.split(",")]
     except ValueError:
-        raise ValueError(f"--classes takes whole numbers with commas between, such as 0,1,2, but got {text!r}.") from None
+        raise ValueError(
+            f"--classes takes whole numbers with commas between, such as 0,1,2, but got {text!r}."
+        ) from None
 
 
 def parse_settings(assignments: list[str]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ def fetch(path: Path, url: str, checksum: str) -> Path:
             pooch.retrieve(url, checksum, path.name, path.parent)
         except (OSError, ValueError) as error:
             raise OSError(
-                f"Could not download {url} ({error}). Fetch it another way, and save it as {path.name} in {path.parent}."
+                f"Could not download {url} ({error}). "
+                f"Fetch it another way, and save it as {path.name} in {path.parent}."
             ) from error
     return path

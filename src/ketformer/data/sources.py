@@ -56,7 +56,9 @@ SOURCES = {
         {"cifar-10-binary.tar.gz": "md5:c32a1d4ab5d03f1284b67883e8d87530"},
     ),
     **{
-        name: Source(read_medmnist, "https://zenodo.org/records/10519652/files/{}?download=1", {f"{name}.npz": f"md5:{md5}"})
+        name: Source(
+            read_medmnist, "https://zenodo.org/records/10519652/files/{}?download=1", {f"{name}.npz": f"md5:{md5}"}
+        )
         for name, md5 in _MEDMNIST_MD5.items()
     },
 }

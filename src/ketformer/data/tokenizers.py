@@ -29,7 +29,8 @@ class LinearTokenizer:
         patches = list(_patches(self.mean.shape, self.grid))
         maps = [(patch, self.mean[patch], self.weights[patch].reshape(-1, self.weights.shape[-1])) for patch in patches]
         dealt = np.arange(math.prod(self.token_shape)) % (len(patches) * self.weights.shape[-1])
-        tokens, step = np.empty((len(samples), len(dealt)), dtype), max(64, _CHUNK_VALUES // self.mean.size)
+        tokens: NDArray = np.empty((len(samples), len(dealt)), dtype)
+        step = max(64, _CHUNK_VALUES // self.mean.size)
         for start in range(0, len(samples), step):
             chunk = samples[start : start + step]
             features = [(chunk[:, *patch] - mean).reshape(len(chunk), -1) @ weights for patch, mean, weights in maps]

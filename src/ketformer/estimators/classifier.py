@@ -126,7 +126,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         except BaseException:  # keep the earlier fit whole, never half of each
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)
-            vars(self).update(fitted)
+            self.__dict__.update(fitted)
             raise
         return self
 
@@ -209,10 +209,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return validate_data(self, X, reset=False, allow_nd=len(self.sample_shape_) > 1)
 
     def _class_indices(self, y: ArrayLike) -> NDArray:
-        y = column_or_1d(y)
-        if unknown := set(y.tolist()) - set(self.classes_.tolist()):
+        labels = column_or_1d(y)
+        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
             raise ValueError(f"validation_data holds labels that y does not: {sorted(unknown, key=str)}.")
-        return np.searchsorted(self.classes_, y)
+        return np.searchsorted(self.classes_, labels)
 
     def _tokens(self, samples: NDArray) -> NDArray:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -21,7 +21,7 @@ from ketformer.estimators.tokens import ReadyTokens
 from ketformer.training import History
 
 FORMAT, FORMAT_VERSION = "ketformer", 1
-_SAVED_BACKENDS = {"Exact": backends.Exact}
+_SAVED_BACKENDS = {"Exact": backends.Exact, "Noisy": backends.Noisy}
 
 
 def _checksum(description: str, tensors: dict[str, NDArray]) -> str:

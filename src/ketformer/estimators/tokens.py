@@ -53,7 +53,9 @@ class TokenRequest:
     def for_tokens(self, shape: tuple[int, ...]) -> tuple[int, int]:
         if len(shape) != 3:
             raise ValueError(f"Ready tokens have the shape (samples, tokens, width), but got {shape}.")
-        for name, wanted, given in zip(("n_tokens", self.width_name), (self.n_tokens, self.width), shape[1:], strict=True):
+        for name, wanted, given in zip(
+            ("n_tokens", self.width_name), (self.n_tokens, self.width), shape[1:], strict=True
+        ):
             if wanted not in (None, given):
                 raise ValueError(f"{name} is {wanted}, but the tokens have the shape {shape}.")
         return shape[1], shape[2]
@@ -67,9 +69,13 @@ def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Token
     if choice is not None:
         transformer = clone(choice).fit(samples)
         shape = (len(samples), *np.shape(transformer.transform(samples[:1]))[1:])
-        return ReadyTokens(request.for_features(shape[1]) if len(shape) == 2 else request.for_tokens(shape), transformer)
+        return ReadyTokens(
+            request.for_features(shape[1]) if len(shape) == 2 else request.for_tokens(shape), transformer
+        )
     if samples.ndim > 4:
-        raise ValueError(f"X is a table (2-D), grey images (3-D) or colour images (4-D), but got shape {samples.shape}.")
+        raise ValueError(
+            f"X is a table (2-D), grey images (3-D) or colour images (4-D), but got shape {samples.shape}."
+        )
     if request.n_features is not None:
         if request.n_features > samples[0].size:
             raise ValueError(f"n_features is {request.n_features}, but a sample has only {samples[0].size} values.")

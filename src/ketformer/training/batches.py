@@ -15,8 +15,10 @@ _MAX_STEPS = 1024
 class Batches:
     """Fills buffers whose shape does not depend on the number of samples, so that every fit can reuse one program."""
 
-    def __init__(self, inputs: Any, labels: NDArray, batch_size: int, generator: np.random.Generator) -> None:
-        self._inputs, self._labels, self._generator = inputs, labels.astype(np.int32), generator
+    def __init__(self, inputs: Any, labels: NDArray, batch_size: int, seed: int, noise: float = 0.0) -> None:
+        self._inputs, self._labels, self._noise = inputs, labels.astype(np.int32), noise
+        self._generator = np.random.default_rng(seed)
+        self._noise_generator = self._generator.spawn(1)[0]  # its own, so that how steps are grouped changes nothing
         self.batch_size = min(batch_size, len(labels))
         self.per_epoch = -(-len(labels) // self.batch_size)
         batch_bytes = self.batch_size * sum(array[:1].nbytes for array in jax.tree.leaves((inputs, self._labels)))
@@ -37,6 +39,10 @@ class Batches:
         def fill(array: NDArray) -> NDArray:
             buffer = np.empty((self.capacity, self.batch_size, *array.shape[1:]), array.dtype)
             np.take(array, order, axis=0, out=buffer[:n_steps], mode="wrap")
+            if self._noise and array.dtype.kind == "f":
+                buffer[:n_steps] += self._noise * self._noise_generator.standard_normal(
+                    buffer[:n_steps].shape, np.float32
+                )
             return buffer
 
         labels = fill(self._labels)

@@ -39,6 +39,8 @@ def train(
     batch_size: int = 32,
     learning_rate: float = 0.01,
     schedule: Schedule = "cosine",
+    weight_decay: float = 0.0,
+    input_noise: float = 0.0,
     optimizer: optax.GradientTransformation | None = None,
     backend: Backend = EXACT,
     seed: int = 0,
@@ -52,7 +54,9 @@ def train(
         inputs: a pytree of arrays whose first axis counts samples.
         labels: class indices, shaped like the model's output without its last axis. -1 marks padding.
         schedule: "cosine" lowers Adam's `learning_rate` to 0 over the run.
-        optimizer: replaces Adam, `learning_rate` and `schedule`.
+        weight_decay: AdamW's, on weights with two or more axes.
+        input_noise: the standard deviation of Gaussian noise, drawn afresh for each batch's float inputs.
+        optimizer: replaces Adam, with its `learning_rate`, `schedule` and `weight_decay`.
         validation: inputs and labels to score after each epoch.
         patience: stop after this many epochs without a lower validation loss, and return the best epoch's model.
         progress: show a bar. By default, only terminals and notebooks get one.
@@ -63,14 +67,15 @@ def train(
         raise ValueError("Early stopping needs validation data.")
     if any(len(array) != len(labels) for array in jax.tree.leaves(inputs)) or len(labels) == 0:
         raise ValueError(f"Expected one input for each of the {len(labels)} labels, and at least one.")
-    batches = Batches(inputs, np.asarray(labels), batch_size, np.random.default_rng(seed))
+    batches = Batches(inputs, np.asarray(labels), batch_size, seed, input_noise)
     n_total, dtype = epochs * batches.per_epoch, jax.dtypes.canonicalize_dtype(float)
 
     def work(first: int, n_steps: int) -> steps.Work:
         numbers = first + np.arange(batches.capacity)
         decay = (1 + np.cos(np.pi * numbers / n_total)) / 2 if schedule == "cosine" else np.ones(len(numbers))
         seeds = np.stack([np.full_like(numbers, seed), numbers], 1).astype(np.uint32)
-        return steps.Work(*batches.take(n_steps), (learning_rate * decay).astype(dtype), seeds, np.uint32(n_steps))
+        rates = (learning_rate * decay).astype(dtype)
+        return steps.Work(*batches.take(n_steps), rates, seeds, np.array(weight_decay, dtype), np.uint32(n_steps))
 
     history, best_model, done, n_steps = History(), model, 0, 1
     unfinished_epoch = np.zeros((0, 3))
@@ -81,7 +86,10 @@ def train(
             stop = n_total if validation is None else (history.epochs + 1) * batches.per_epoch
             n_steps, began = min(n_steps, batches.capacity, stop - done), time.perf_counter()
             weights, state, tallies = advance(model, state, optimizer, backend, work(done, n_steps))
-            model, tallies = eqx.combine(weights, model), np.concatenate([unfinished_epoch, np.asarray(tallies)[:n_steps]])
+            model, tallies = (
+                eqx.combine(weights, model),
+                np.concatenate([unfinished_epoch, np.asarray(tallies)[:n_steps]]),
+            )
             done, n_steps = done + n_steps, max(1, int(n_steps * _CALL_SECONDS / (time.perf_counter() - began)))
             _check_finite(1 + history.epochs + int(np.isfinite(tallies[:, 0]).argmin()) // batches.per_epoch, tallies)
 

@@ -12,7 +12,7 @@ import psutil
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 # By default XLA hands sums to a library too, which is several times slower on them than its own fused loops.
-_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+_CPU_OPTIONS: dict[str, str | bool] = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 
 
 def available_bytes() -> int:
@@ -52,5 +52,5 @@ def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
     """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays."""
-    executable = _executable(function, *signature(example), jax.config.jax_enable_x64)
+    executable = _executable(function, *signature(example), jax.enable_x64.value)
     return lambda *arguments: executable(*filter(eqx.is_array, jax.tree.leaves(arguments)))

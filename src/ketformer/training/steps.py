@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
 from jax.flatten_util import ravel_pytree
@@ -22,6 +23,7 @@ class Work(NamedTuple):
     labels: ArrayLike
     rates: ArrayLike
     seeds: ArrayLike
+    weight_decay: ArrayLike
     n_steps: ArrayLike
 
 
@@ -43,6 +45,7 @@ def advance(
     """Return the model's new weights, the optimiser's state and each step's `tally`."""
     weights, fixed = eqx.partition(model, eqx.is_inexact_array)
     flat, unravel = ravel_pytree(weights)  # one vector keeps Adam to a few operations
+    is_matrix = np.concatenate([np.full(leaf.size, leaf.ndim > 1) for leaf in jax.tree.leaves(weights)])
 
     def loss(flat: Array, inputs: Any, labels: Int[Array, "batch ..."], seed: Array) -> tuple[Array, Array]:
         bound = backend.bind(jax.random.wrap_key_data(seed, impl="threefry2x32"))
@@ -51,11 +54,11 @@ def advance(
 
     def step(index: Array, carry: tuple[Array, optax.OptState, Array]) -> tuple[Array, optax.OptState, Array]:
         flat, state, tallies = carry
-        inputs, labels, rate, seed = jax.tree.map(lambda rows: rows[index], work[:-1])
+        inputs, labels, rate, seed = jax.tree.map(lambda rows: rows[index], work[:4])
         gradient, counts = jax.grad(loss, has_aux=True)(flat, inputs, labels, seed)
         if optimizer is None:
             direction, state = _ADAM.update(gradient, state)
-            flat -= rate * direction
+            flat -= rate * (direction + jnp.where(is_matrix, work.weight_decay * flat, 0))
         else:
             update, state = optimizer.update(unravel(gradient), state, unravel(flat))
             flat += ravel_pytree(update)[0]

@@ -25,7 +25,7 @@ _FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can 
 
 
 class _Span(NamedTuple):
-    """Many states, as real combinations of a few that they all share. The long sample axis is last, for vector units."""
+    """Many states, as real combinations of a few that they all share. The sample axis is last, for vector units."""
 
     basis: Amplitudes
     gram: Float[Array, "basis basis"]

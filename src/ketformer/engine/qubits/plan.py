@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
+from itertools import chain
 
 from ketformer.circuit import Circuit, Gate, cnot
 from ketformer.circuit.gates import FIXED, Angle
@@ -12,7 +13,7 @@ from ketformer.circuit.gates import FIXED, Angle
 AXES = "xyz"
 
 # Each fixed gate as rotations, in the order they act, and a global phase. Angles are in units of pi.
-_FIXED = {
+_FIXED: dict[str, tuple[list[tuple[str, float]], float]] = {
     "x": ([("rx", 1)], 1 / 2),
     "y": ([("ry", 1)], 1 / 2),
     "z": ([("rz", 1)], 1 / 2),
@@ -83,7 +84,7 @@ def plan(circuit: Circuit) -> tuple[Step, ...]:
     steps: list[Step] = []
     latest = [-1] * circuit.n_qubits  # the last step on each wire
     latest_phase = -1
-    for gate in (part for gate in circuit.gates for part in _elementary(gate)):
+    for gate in chain.from_iterable(map(_elementary, circuit.gates)):
         at, controls = max((latest[wire] for wire in gate.touched), default=0), frozenset(gate.controls)
         if gate.angle is None:
             at = len(steps)

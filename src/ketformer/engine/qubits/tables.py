@@ -47,7 +47,8 @@ def tabulate(circuit: Circuit, varies: tuple[bool, ...], from_zero: bool) -> Tab
     def row_key(angle: Slot | float) -> tuple[int, float]:
         return (int(position[angle.index]), angle.scale) if isinstance(angle, Slot) else (CONSTANT, angle)
 
-    steps, terms = [], []
+    steps: list[tuple[int, ...]] = []
+    terms: list[tuple[int, tuple[int, float]]] = []
     awake = 0 if from_zero else 2**n - 1
     for step in plan(circuit):
         own = [(axis, row_key(angle)) for axis, angle in step.turns]

@@ -43,7 +43,7 @@ def _times(states: Array, real: Array, imaginary: Array) -> Array:
 def _turn(longest: int, step: _Step, sign: int, angles: Array, states: Array) -> Array:
     """Mix each amplitude with its partner across the target bit. A flip is the case without rotations."""
 
-    def multiply(product: tuple[Array, ...], term: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+    def multiply(product: tuple, term: tuple) -> tuple[tuple, None]:
         (w, x, y, z), (axis, c, s) = product, term
         i, j, k = (jnp.where(axis == own, s, 0) for own in range(3))
         w, x, y, z = (

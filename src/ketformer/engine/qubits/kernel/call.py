@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -91,7 +91,9 @@ def _forward(tables: Tables) -> Callable[..., Array]:
         folded = _fold(count, mapped[1:], [varying, initial])
         if not mapped[0]:
             return _unfold(count, run(shared, *folded)), True
-        return _unfold(count, _forward(_all_varying(tables))(*_spread(count, mapped[:2], shared, varying), folded[1])), True
+        return _unfold(
+            count, _forward(_all_varying(tables))(*_spread(count, mapped[:2], shared, varying), folded[1])
+        ), True
 
     return run
 

@@ -79,7 +79,9 @@ def _unshift_one(psi: Pointer, lam: Pointer, index: int, real: Vector, imaginary
 
 
 @inlined
-def unshift(psi: Pointer, lam: Pointer, diagonal: Pointer, packed: bool, slopes: Pointer, size: int, weight: Vector) -> None:
+def unshift(
+    psi: Pointer, lam: Pointer, diagonal: Pointer, packed: bool, slopes: Pointer, size: int, weight: Vector
+) -> None:
     """Undo a diagonal, and add each amplitude's weighted share of Im <lam|psi> to `slopes`."""
     if not packed:
         for index in range(size):

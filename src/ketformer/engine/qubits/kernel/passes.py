@@ -90,7 +90,9 @@ def _unshear(
         pe[0], pf[0], pg[0], ph[0] = e - s * f, f + s * e, g - hand * (s * h), h + hand * (s * g)
         offset = _next_subset(offset, 2 * VECTOR_BYTES * free)
         if offset == 0:
-            return (first_up + hand * first_down) * shape.first_sign, (second_up - hand * second_down) * shape.second_sign
+            return (first_up + hand * first_down) * shape.first_sign, (
+                second_up - hand * second_down
+            ) * shape.second_sign
 
 
 @inlined

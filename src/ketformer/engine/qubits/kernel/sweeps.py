@@ -70,7 +70,7 @@ def _pull_back_projection(
 
 @kernel
 def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """Takes the tables, shared angles, varying angles, matrix and initial states. Gives final states and projections."""
+    """Takes the tables, shared angles, varying angles, matrix and initial states. Gives states and projections."""
     space, data = open_workspace(header, buffers, scratch), skip(buffers, N_TABLES)
     shared, varying, matrix, initial = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
     final, projections, sizes, height = floats(data[4]), floats(data[5]), space.sizes, 2 << space.sizes.n_qubits

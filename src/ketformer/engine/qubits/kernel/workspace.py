@@ -43,7 +43,7 @@ class Workspace(NamedTuple):
 
 
 def _ends(sizes: Sizes) -> tuple[int, int, int, int, int, int, int, int, int]:
-    """Where each part of the scratch memory ends, in `Workspace`'s order. Gaps keep states out of the same cache sets."""
+    """Where each part of the scratch ends, in `Workspace`'s order. Gaps keep states in different cache sets."""
     n_rows, size = sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows, 1 << sizes.n_qubits
     gains = sizes.tiles_per_group
     trigonometry = gains + 3 * n_rows

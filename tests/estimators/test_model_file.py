@@ -1,0 +1,79 @@
+import os
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from sklearn.preprocessing import StandardScaler
+
+import ketformer as kf
+
+
+@pytest.fixture
+def model(images):
+    return kf.EQSAMClassifier(epochs=2, random_state=0).fit(*images)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "model.safetensors")
+    return tmp_path / "model.safetensors"
+
+
+def test_unusual_settings_and_labels_survive(images, tmp_path):
+    tokens, labels = images[0][:, :2, :2] / 255, np.array(["b", "a", "ü"], object)[images[1]]
+    settings = {
+        "tokenizer": "passthrough",
+        "dtype": "float64",
+        "backend": kf.backends.Exact("xla"),
+        "epochs": np.int64(1),
+    }
+    model = kf.PairwiseClassifier(**settings).fit(tokens, labels)
+    model.set_params(n_layers=7).save(tmp_path / "model")  # a changed setting must not change the stored model
+    loaded = kf.load(tmp_path / "model")
+    assert loaded.get_params() == model.get_params()
+    assert (loaded.classes_.tolist(), loaded.classes_.dtype) == (["a", "b", "ü"], object)
+    np.testing.assert_array_equal(loaded.predict_proba(tokens), model.predict_proba(tokens))
+
+
+def test_an_interrupted_save_leaves_the_old_file_whole(model, path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(epochs=9).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_again_keeps_a_private_file_private(model, path):
+    path.chmod(0o600)
+    model.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda content: b"", "is damaged"),
+        (lambda content: content[:-9], "is damaged"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum does not match"),
+        (lambda content: content.replace(b'n_layers\\": 3', b'n_layers\\": 4'), "checksum does not match"),
+        (lambda content: pickle.dumps(print), "is not a model file"),
+        (lambda content: safetensors.numpy.save({"a": np.zeros(1)}), "not a ketformer model"),
+        (lambda content: content.replace(b'"format_version":"1"', b'"format_version":"9"'), "newer ketformer"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(path, change, message):
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(ValueError, match=message) as error:
+        kf.load(path)
+    assert str(path) in str(error.value)
+
+
+def test_code_is_never_saved(images, tmp_path):
+    model = kf.EQSAMClassifier(tokenizer=StandardScaler(), epochs=1).fit(images[0][:, 0], images[1])
+    with pytest.raises(ValueError, match="holds no code"):
+        model.save(tmp_path / "model")
