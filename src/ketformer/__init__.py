@@ -28,6 +28,11 @@ _HOMES = {
     "Dataset": "data",
     "load_dataset": "data",
     "load": "estimators.model_file",
+    "circuits": "interop",
+    "cost": "interop",
+    "compare": "studies",
+    "reproduce": "studies",
+    "Study": "studies",
     **{entry.class_name: f"estimators.{entry.module}" for entry in MODELS.values()},
 }
 

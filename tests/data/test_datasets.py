@@ -1,3 +1,4 @@
+import gc
 import gzip
 import hashlib
 import struct
@@ -50,6 +51,7 @@ def test_a_missing_file_is_downloaded_once(mirror, images):
     np.testing.assert_array_equal(kf.load_dataset("MNIST").y_test, images[1])
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # pooch leaves the connection of a refused request open
 @pytest.mark.parametrize("fault", ["missing", "altered", "cut short"])
 def test_a_failed_download_gives_advice_and_leaves_nothing(mirror, tmp_path, fault):
     first = mirror.folder / "train-images-idx3-ubyte.gz"
@@ -62,6 +64,8 @@ def test_a_failed_download_gives_advice_and_leaves_nothing(mirror, tmp_path, fau
         kf.load_dataset("mnist")
     assert f"save it as {first.name} in {tmp_path / 'data' / 'mnist'}" in str(error.value)
     assert not [path for path in (tmp_path / "data").rglob("*") if path.is_file()]
+    del error
+    gc.collect()
 
 
 @pytest.mark.parametrize("content", [b"", b"text", gzip.compress(b"text"), idx(np.zeros((9, 9), np.uint8))[:-12]])

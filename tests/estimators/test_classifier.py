@@ -54,7 +54,7 @@ def test_the_pixels_type_does_not_matter(images):
 )
 def test_every_kind_of_input_trains(images, reshape, settings, token_shape):
     samples = reshape(images[0])
-    model = quick(**settings).fit(samples, images[1])
+    model = quick(epochs=200, **settings).fit(samples, images[1])
     assert model.tokenizer_.transform(samples).shape == (60, *token_shape)
     assert model.score(samples, images[1]) > 0.9
 

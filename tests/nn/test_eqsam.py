@@ -75,7 +75,7 @@ def test_gradients_agree_with_finite_differences(module, sizes):
     slopes = ravel_pytree(eqx.filter_jit(eqx.filter_grad(lambda model: model(tokens)[:, 0].mean()))(model))[0]
     with jax.enable_x64():
         flat, unravel = ravel_pytree(jax.tree.map(lambda leaf: np.asarray(leaf, float), model))
-        expected = finite_differences(jax.jit(lambda flat: unravel(flat)(tokens)[:, 0].mean()), flat)
+        expected = finite_differences(jax.jit(lambda flat: unravel(flat)(tokens.copy())[:, 0].mean()), flat)
     assert abs(expected).max() > 0.01
     np.testing.assert_allclose(slopes, expected, atol=2e-4)
 

@@ -15,6 +15,10 @@ from ketformer.engine.qubits.measure import amplitudes, inner_products, measure
 from ketformer.engine.qubits.observables import Outcomes, Paulis
 
 
+def _magnitude(real: Array, imaginary: Array) -> Array:
+    return jnp.sqrt(real * real + imaginary * imaginary + jnp.finfo(real.dtype).eps ** 2)  # a finite slope at 0
+
+
 class Exact(Backend):
     """The default backend. A sum of states that cancels is read as the fully mixed state.
 
@@ -45,9 +49,8 @@ class Exact(Backend):
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         check_pair(kets, bras)
-        parts = inner_products(kets, bras, self.engine)
-        return jnp.sqrt(jnp.sum(parts * parts, 0) + jnp.finfo(parts.dtype).eps ** 2).T  # with a finite slope at 0
+        return inner_products(kets, bras, _magnitude, self.engine)
 
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         check_pair(kets, bras)
-        return lax.complex(*inner_products(kets, bras, self.engine)).T
+        return inner_products(kets, bras, lax.complex, self.engine)

@@ -2,13 +2,11 @@
 
 import atexit
 import gc
+import pkgutil
 import sys
+from importlib import import_module
 
 import typer
-
-from ketformer.cli.models import models
-from ketformer.cli.predict import predict
-from ketformer.cli.train import train
 
 app = typer.Typer(
     help="Quantum and photonic attention models.",
@@ -17,8 +15,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (train, predict, models):
-    app.command()(command)
+for module in pkgutil.iter_modules(__path__):  # a command is the function that is named like its file
+    if command := getattr(import_module(f"{__name__}.{module.name}"), module.name, None):
+        app.command()(command)
 
 
 def run_command(arguments: list[str]) -> None:

@@ -37,7 +37,7 @@ class Batches:
         order, self._order = order[:n_steps], order[n_steps:]
 
         def fill(array: NDArray) -> NDArray:
-            buffer = np.empty((self.capacity, self.batch_size, *array.shape[1:]), array.dtype)
+            buffer = np.zeros((self.capacity, self.batch_size, *array.shape[1:]), array.dtype)
             np.take(array, order, axis=0, out=buffer[:n_steps], mode="wrap")
             if self._noise and array.dtype.kind == "f":
                 buffer[:n_steps] += self._noise * self._noise_generator.standard_normal(

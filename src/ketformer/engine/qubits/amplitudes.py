@@ -57,9 +57,9 @@ def encode(vectors: Inexact[Array, "*shape amplitudes"]) -> Amplitudes:
     return normalise((states / jnp.where(largest > 0, largest, 1)).at[0, 0].add(largest == 0))
 
 
-def inner(kets: Amplitudes, bras: Amplitudes) -> Float[Array, "... kets bras 2"]:
+def inner(kets: Amplitudes, bras: Amplitudes) -> list[Float[Array, "... kets bras"]]:
     """The real and imaginary parts of <bra|ket>, for all pairs along the last axes."""
-    return contract("ap...k,cap...b->...kbc", kets, jnp.stack([bras, times_i(bras)]))
+    return [contract("ap...k,ap...b->...kb", kets, part) for part in (bras, times_i(bras))]
 
 
 def real_inner(left: Float[Array, "... amplitudes 2 s"], right: Float[Array, "... amplitudes 2 t"]) -> Array:

@@ -1,10 +1,11 @@
 """Evaluate lazy states, with the shortcuts that linearity allows."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Inexact
 
 from ketformer.circuit import Circuit
 from ketformer.circuit.states import Combination, Evolved, Given, State
@@ -93,11 +94,13 @@ def amplitudes(state: State, engine: Engine) -> Amplitudes:
     return evolve(*_as_one_sweep(state, engine), engine)
 
 
-def inner_products(kets: State, bras: State, engine: Engine) -> Float[Array, "2 bras kets *reversed_rest"]:
-    """The real and imaginary parts of <bra|ket>, for all pairs along the last axes."""
+def inner_products(
+    kets: State, bras: State, finish: Callable[[Array, Array], Array], engine: Engine
+) -> Inexact[Array, "... kets bras"]:
+    """`finish(real, imaginary)` of <bra|ket>, for all pairs along the last axes, in the layout that is fastest."""
     if isinstance(kets, Evolved) and len(bras.shape) == 1:
-        return project(*_as_one_sweep(kets, engine), amplitudes(bras, engine), engine)
-    return inner(amplitudes(kets, engine), amplitudes(bras, engine)).T
+        return finish(*project(*_as_one_sweep(kets, engine), amplitudes(bras, engine), engine)).T
+    return finish(*inner(amplitudes(kets, engine), amplitudes(bras, engine)))
 
 
 def measure(state: State, observables: Paulis | Outcomes, engine: Engine) -> Float[Array, "*shape observables"]:
