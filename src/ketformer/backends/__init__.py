@@ -2,8 +2,9 @@
 
 from ketformer.backends.backend import Backend
 from ketformer.backends.exact import Exact
+from ketformer.backends.hardware import JobError, Qiskit
 from ketformer.backends.noisy import Noisy
 
 EXACT = Exact()
 
-__all__ = ["EXACT", "Backend", "Exact", "Noisy"]
+__all__ = ["EXACT", "Backend", "Exact", "JobError", "Noisy", "Qiskit"]

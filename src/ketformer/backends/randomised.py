@@ -1,6 +1,6 @@
 """What every backend with shots or noise shares."""
 
-import dataclasses
+import copy
 import itertools
 from collections.abc import Iterator
 from numbers import Integral
@@ -26,16 +26,25 @@ def check_rate(name: str, rate: float | None, highest: float = 1.0) -> None:
         raise ValueError(f"{name} must be from 0 to {highest:g}, but got {rate}.")
 
 
+def _offset(key: PRNGKeyArray, number: int) -> PRNGKeyArray:
+    """Another key, far from any that a user would choose. Samplers scramble their keys, so `fold_in` need not."""
+    words = jax.random.key_data(key)
+    offset = np.random.SeedSequence(number).generate_state(words.shape[-1])
+    return jax.random.wrap_key_data(words ^ offset, impl=jax.random.key_impl(key))
+
+
 class Randomised(Backend):
     shots: int | None = eqx.field(default=None, static=True, kw_only=True)
-    keys: Iterator[PRNGKeyArray] | None = eqx.field(default=None, static=True, kw_only=True, repr=False)
+    keys: Iterator[PRNGKeyArray] | None = eqx.field(default=None, static=True, init=False, repr=False)
 
     def __check_init__(self) -> None:
         if self.shots is not None and not (isinstance(self.shots, Integral) and 1 <= self.shots <= MAX_SHOTS):
             raise ValueError(f"shots must be None or a whole number from 1 to {MAX_SHOTS:,}, but got {self.shots!r}.")
 
     def bind(self, key: PRNGKeyArray) -> Self:
-        return dataclasses.replace(self, keys=(jax.random.fold_in(key, number) for number in itertools.count()))
+        bound = copy.copy(self)  # not built anew, since traced rates cannot be checked
+        object.__setattr__(bound, "keys", (_offset(key, number) for number in itertools.count(1)))
+        return bound
 
     def fresh_key(self) -> PRNGKeyArray:
         if self.keys is None:

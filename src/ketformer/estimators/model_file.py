@@ -36,12 +36,16 @@ def _named_weights(model: Any) -> dict[str, Any]:
 
 
 def _settings(estimator: Classifier) -> dict[str, Any]:
-    """An optimiser and a random generator are code, and only training needs them, so they are left out."""
+    """An optimiser and a random generator are code, and only training needs them, so they are left out.
+
+    So is a Qiskit backend, whose sampler may hold credentials.
+    """
     settings, backend = estimator.get_params(deep=False) | {"optimizer": None, "backend": None}, estimator.backend
     if isinstance(estimator.random_state, np.random.RandomState):
         settings["random_state"] = None
     if backend is not None and type(backend) in _SAVED_BACKENDS.values():
-        settings["backend"] = {"kind": type(backend).__name__, **dataclasses.asdict(backend)}
+        names = (field.name for field in dataclasses.fields(backend) if field.init)
+        settings["backend"] = {"kind": type(backend).__name__, **{name: getattr(backend, name) for name in names}}
     return settings
 
 

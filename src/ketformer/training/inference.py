@@ -11,8 +11,9 @@ import numpy as np
 from jax.extend.core import Jaxpr, subjaxprs
 from numpy.typing import NDArray
 
-from ketformer.backends import EXACT, Backend
-from ketformer.training.resources import compile_for, require_memory, signature
+from ketformer.backends import EXACT, Backend, Qiskit
+from ketformer.training import hardware
+from ketformer.training.resources import compile_for, require_memory, shaped, signature
 
 Question = Callable[[Any, Any, Backend], jax.Array]  # (model, inputs, backend) -> one answer a sample
 
@@ -27,11 +28,6 @@ def log_probabilities(model: Any, inputs: Any, backend: Backend) -> jax.Array:
 
 def _ask(question: Question, model: Any, inputs: Any, backend: Backend, seed: jax.Array) -> jax.Array:
     return question(model, inputs, backend.bind(jax.random.wrap_key_data(seed, impl="threefry2x32")))
-
-
-def shaped(inputs: Any, *leading: int) -> Any:
-    """The shapes of `inputs`, with the sample axis replaced."""
-    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*leading, *x.shape[1:]), x.dtype), inputs)
 
 
 def _largest_array(jaxpr: Jaxpr) -> int:
@@ -53,6 +49,8 @@ def _padded(array: NDArray, start: int, size: int) -> NDArray:
 
 def in_chunks(question: Question, model: Any, inputs: Any, backend: Backend = EXACT, seed: int = 0) -> NDArray:
     """`question(model, inputs, backend)` for a pytree of arrays whose first axis counts samples."""
+    if isinstance(backend, Qiskit):
+        return hardware.ask(question, model, inputs, backend)
     n_samples, key = len(jax.tree.leaves(inputs)[0]), np.zeros(2, np.uint32)
     limit = _largest_chunk(*signature((question, model, shaped(inputs, _CHUNK_SIZES[-1]), backend, key)))
     sizes = (min(size, limit) for size in _CHUNK_SIZES)

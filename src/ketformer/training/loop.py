@@ -10,7 +10,7 @@ import optax
 from numpy.typing import NDArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.training import steps
+from ketformer.training import spsa, steps
 from ketformer.training.batches import Batches
 from ketformer.training.history import History
 from ketformer.training.inference import in_chunks, log_probabilities
@@ -57,6 +57,7 @@ def train(
         weight_decay: AdamW's, on weights with two or more axes.
         input_noise: the standard deviation of Gaussian noise, drawn afresh for each batch's float inputs.
         optimizer: replaces Adam, with its `learning_rate`, `schedule` and `weight_decay`.
+        backend: how measurements are made. One that is not differentiable is trained on by SPSA.
         validation: inputs and labels to score after each epoch.
         patience: stop after this many epochs without a lower validation loss, and return the best epoch's model.
         progress: show a bar. By default, only terminals and notebooks get one.
@@ -79,9 +80,12 @@ def train(
 
     history, best_model, done, n_steps = History(), model, 0, 1
     unfinished_epoch = np.zeros((0, 3))
-    with progress_bar(epochs, progress) as show:
+    with spsa.announced(model, inputs, batches, epochs, validation, backend), progress_bar(epochs, progress) as show:
         state = compile_for(steps.start, model, optimizer)(model, optimizer)
-        advance = compile_for(steps.advance, model, state, optimizer, backend, work(0, 0))
+        if getattr(backend, "differentiable", True):
+            advance = compile_for(steps.advance, model, state, optimizer, backend, work(0, 0))
+        else:
+            advance = spsa.advance
         while done < n_total:
             stop = n_total if validation is None else (history.epochs + 1) * batches.per_epoch
             n_steps, began = min(n_steps, batches.capacity, stop - done), time.perf_counter()

@@ -2,31 +2,15 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import equinox as eqx
 import jax
-import psutil
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+from ketformer.engine.free_memory import require_memory
 
 # By default XLA hands sums to a library too, which is several times slower on them than its own fused loops.
 _CPU_OPTIONS: dict[str, str | bool] = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
-
-
-def available_bytes() -> int:
-    if stats := jax.devices()[0].memory_stats():  # accelerators only
-        return stats["bytes_limit"] - stats["bytes_in_use"]
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return min(psutil.virtual_memory().available, 2**63 if limit == "max" else int(limit))
-
-
-def require_memory(n_bytes: float, purpose: str, remedy: str) -> None:
-    if n_bytes > (available := available_bytes()):
-        raise MemoryError(
-            f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB is free. {remedy}"
-        )
 
 
 @lru_cache(maxsize=128)
@@ -42,6 +26,11 @@ def _executable(function: Callable[..., Any], structure: Any, signature: tuple[A
         needed = usage.temp_size_in_bytes + usage.output_size_in_bytes
         require_memory(needed, "This model", "Use fewer qubits, tokens or memories, or a smaller batch_size.")
     return executable
+
+
+def shaped(inputs: Any, *leading: int) -> Any:
+    """The shapes of `inputs`, with the sample axis replaced."""
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*leading, *x.shape[1:]), x.dtype), inputs)
 
 
 def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:

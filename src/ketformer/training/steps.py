@@ -39,13 +39,25 @@ def start(model: Any, optimizer: optax.GradientTransformation | None) -> optax.O
     return _ADAM.init(ravel_pytree(weights)[0]) if optimizer is None else optimizer.init(weights)
 
 
+def update(
+    weights: Any, flat: Array, gradient: Array, state: optax.OptState, optimizer: Any, rate: ArrayLike, decay: ArrayLike
+) -> tuple[Array, optax.OptState]:
+    """One step of the optimiser on `flat`, a vector that is laid out like the pytree `weights`."""
+    if optimizer is None:
+        is_matrix = np.concatenate([np.full(leaf.size, leaf.ndim > 1) for leaf in jax.tree.leaves(weights)])
+        direction, state = _ADAM.update(gradient, state)
+        return flat - rate * (direction + jnp.where(is_matrix, decay * flat, 0)), state
+    unravel = ravel_pytree(weights)[1]
+    change, state = optimizer.update(unravel(gradient), state, unravel(flat))
+    return flat + ravel_pytree(change)[0], state
+
+
 def advance(
     model: Any, state: optax.OptState, optimizer: optax.GradientTransformation | None, backend: Backend, work: Work
 ) -> tuple[Any, optax.OptState, Float[Array, "steps 3"]]:
     """Return the model's new weights, the optimiser's state and each step's `tally`."""
     weights, fixed = eqx.partition(model, eqx.is_inexact_array)
     flat, unravel = ravel_pytree(weights)  # one vector keeps Adam to a few operations
-    is_matrix = np.concatenate([np.full(leaf.size, leaf.ndim > 1) for leaf in jax.tree.leaves(weights)])
 
     def loss(flat: Array, inputs: Any, labels: Int[Array, "batch ..."], seed: Array) -> tuple[Array, Array]:
         bound = backend.bind(jax.random.wrap_key_data(seed, impl="threefry2x32"))
@@ -56,12 +68,7 @@ def advance(
         flat, state, tallies = carry
         inputs, labels, rate, seed = jax.tree.map(lambda rows: rows[index], work[:4])
         gradient, counts = jax.grad(loss, has_aux=True)(flat, inputs, labels, seed)
-        if optimizer is None:
-            direction, state = _ADAM.update(gradient, state)
-            flat -= rate * (direction + jnp.where(is_matrix, work.weight_decay * flat, 0))
-        else:
-            update, state = optimizer.update(unravel(gradient), state, unravel(flat))
-            flat += ravel_pytree(update)[0]
+        flat, state = update(weights, flat, gradient, state, optimizer, rate, work.weight_decay)
         return flat, state, tallies.at[index].set(counts)
 
     tallies = jnp.zeros((len(jnp.asarray(work.rates)), 3), flat.dtype)

@@ -25,6 +25,10 @@ from ketformer.engine.qubits.observables import Outcomes, Paulis
 _FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can fuse than with a matrix product
 
 
+class Unnormalised(Combination):
+    """Weighted sums as they are: what post-selection leaves, with the chance of success as its squared norm."""
+
+
 class _Span(NamedTuple):
     """Many states, as real combinations of a few that they all share. The sample axis is last, for vector units."""
 
@@ -70,6 +74,8 @@ def _as_span(state: State, engine: Engine, later: tuple[Evolved, ...] = ()) -> _
         gram = real_inner(basis, basis)
     else:
         return None
+    if isinstance(state, Unnormalised):
+        return _Span(basis, gram, weights)
     floor = jnp.finfo(weights.dtype).eps * jnp.sum(weights * weights, 0)  # below this, rounding hides the norm
     return _Span(basis, gram, weights * inverse_root(jnp.maximum(_quadratic(weights, gram[None])[0], floor)))
 
@@ -89,7 +95,8 @@ def amplitudes(state: State, engine: Engine) -> Amplitudes:
     if isinstance(state, Given):
         return encode(state.amplitudes)
     if isinstance(state, Combination):
-        return normalise(weighted_sums(amplitudes(state.terms, engine), state.weights))
+        sums = weighted_sums(amplitudes(state.terms, engine), state.weights)
+        return sums if isinstance(state, Unnormalised) else normalise(sums)
     assert isinstance(state, Evolved)
     return evolve(*_as_one_sweep(state, engine), engine)
 

@@ -35,15 +35,29 @@ class Paulis(NamedTuple):
         )
 
 
+def _turn_to_z(states: Amplitudes, wire: int, letter: str) -> Amplitudes:
+    """(P + Z) / sqrt(2) exchanges the eigenstates of the Pauli P with those of Z."""
+    return (_apply_pauli(states, "I" * wire + letter) + _apply_pauli(states, "I" * wire + "Z")) * 0.5**0.5
+
+
 class Outcomes(NamedTuple):
-    """The projectors on each outcome of `wires`, the first of which is the most significant bit."""
+    """The projectors on each outcome of `wires`, the first of which is the most significant bit.
+
+    They are repeated for each of `bases`, which has a letter for each wire, or none for Z on all.
+    """
 
     wires: Sequence[int]
+    bases: Sequence[str] = ("",)
 
     def _by_outcome(self, states: Amplitudes) -> Float[Array, "outcomes rest 2 *shape"]:
-        n_qubits, count = len(states).bit_length() - 1, len(self.wires)
-        by_wire = jnp.moveaxis(states.reshape(*[2] * n_qubits, *states.shape[1:]), self.wires, range(count))
-        return by_wire.reshape(2**count, 2 ** (n_qubits - count), *states.shape[1:])
+        n_qubits, count, parts = len(states).bit_length() - 1, len(self.wires), []
+        for basis in self.bases:
+            turned = states
+            for wire, letter in zip(self.wires, basis, strict=False):
+                turned = turned if letter == "Z" else _turn_to_z(turned, wire, letter)
+            by_wire = jnp.moveaxis(turned.reshape(*[2] * n_qubits, *states.shape[1:]), self.wires, range(count))
+            parts.append(by_wire.reshape(2**count, 2 ** (n_qubits - count), *states.shape[1:]))
+        return jnp.concatenate(parts)
 
     def expectations(self, states: Amplitudes) -> Float[Array, "outcomes *shape"]:
         return jnp.sum(self._by_outcome(states) ** 2, (1, 2))

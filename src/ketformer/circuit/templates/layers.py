@@ -1,4 +1,4 @@
-"""Circuits that several models share."""
+"""Trainable circuits that several models share."""
 
 from functools import cache
 from itertools import combinations, count

@@ -1,0 +1,66 @@
+"""The real circuit that makes a state."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array
+from numpy.typing import NDArray
+
+from ketformer.circuit import Circuit, State, templates
+from ketformer.circuit.states import Combination, Evolved, Given
+
+
+class Preparation(NamedTuple):
+    """The state is on the circuit's first wires wherever the rest all read 0. `angles` are blocks, as in `prepare`."""
+
+    circuit: Circuit
+    angles: tuple[Array, ...]
+
+    def taking(self, indices: NDArray) -> "Preparation":
+        """The states at `indices` of the last axis."""
+        return self._replace(angles=tuple(block[..., indices, :] if varies(block) else block for block in self.angles))
+
+
+def varies(block: Array) -> bool:
+    """Whether a block of angles differs along its states' last axis."""
+    return block.ndim > 1 and block.shape[-2] != 1
+
+
+def by_slot(blocks: Sequence[Array], flags: Sequence[bool]) -> tuple[bool, ...]:
+    return tuple(flag for block, flag in zip(blocks, flags, strict=True) for _ in range(block.shape[-1]))
+
+
+def unwound(state: State) -> tuple[State, list[Evolved]]:
+    """Where a state starts from, and the circuits that are then applied, in order."""
+    later = list[Evolved]()
+    while isinstance(state, Evolved) and state.initial is not None:
+        state, later = state.initial, [state, *later]
+    return state, later
+
+
+def rewound(start: State, later: Sequence[Evolved]) -> State:
+    for node in later:
+        start = start.then(node.circuit, *node.angles)
+    return start
+
+
+def is_post_selected(state: State) -> bool:
+    return isinstance(unwound(state)[0], Combination)
+
+
+def preparation(state: State) -> Preparation:
+    """A sum weighs its terms as their circuits leave them, so nested sums must have been through `Measured.fold`."""
+    if isinstance(state, Given):
+        circuit = templates.state_preparation(state.n_qubits, phases=jnp.iscomplexobj(state.amplitudes))
+        return Preparation(circuit, (templates.state_preparation_angles(state.amplitudes),))
+    if isinstance(state, Combination):
+        term, blocks = preparation(state.terms)
+        circuit = templates.lcu(term, state.weights.shape[-1], by_slot(blocks, [*map(varies, blocks)]))
+        select = (templates.multiplexed_angles(block)[..., None, :] if varies(block) else block for block in blocks)
+        return Preparation(circuit, (*select, templates.lcu_angles(state.weights)))
+    assert isinstance(state, Evolved)
+    if state.initial is None:
+        return Preparation(state.circuit, state.angles)
+    first = preparation(state.initial)
+    return Preparation(first.circuit.then(state.circuit), first.angles + state.angles)

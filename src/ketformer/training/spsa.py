@@ -1,0 +1,60 @@
+"""Training steps without derivatives, by simultaneous perturbation (SPSA): two predictions of each batch."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+from numpy.typing import NDArray
+
+from ketformer.backends import Backend, Qiskit
+from ketformer.training import hardware, steps
+from ketformer.training.batches import Batches
+from ketformer.training.inference import in_chunks, log_probabilities
+from ketformer.training.resources import compile_for
+
+_NUDGE = 0.05  # of every weight: enough to stand out of shot noise, and small beside an angle's period
+
+
+def announced(
+    model: Any, inputs: Any, batches: Batches, epochs: int, validation: tuple[Any, NDArray] | None, backend: Backend
+) -> AbstractContextManager:
+    """On a sampler, say first what the whole run will send."""
+    if not isinstance(backend, Qiskit):
+        return nullcontext()
+    sizes = hardware.part_sizes(len(jax.tree.leaves(inputs)[0]), batches.batch_size)
+    calls = [(2 * times, inputs, size) for size, times in sizes.items()]
+    calls += [] if validation is None else [(1, validation[0], len(validation[1]))]
+    counts = (times * hardware.count_circuits(log_probabilities, model, *call, backend) for times, *call in calls)
+    return backend.announced(epochs * sum(counts), bar=False)
+
+
+def advance(
+    model: Any, state: optax.OptState, optimizer: Any, backend: Backend, work: steps.Work
+) -> tuple[Any, optax.OptState, NDArray]:
+    """`steps.advance`, on the host. A step's tally is the mean over its two nudged models."""
+    weights, fixed = eqx.partition(model, eqx.is_inexact_array)
+    flat, unravel = ravel_pytree(weights)
+    tallies = []
+    for index in range(int(np.asarray(work.n_steps))):
+        inputs, labels, rate, seed = jax.tree.map(lambda rows, index=index: np.asarray(rows[index]), work[:4])
+        counted = (labels >= 0).reshape(len(labels), -1).any(1)  # padding is not worth a circuit
+        if not counted.any():
+            tallies.append(np.zeros(3))
+            continue
+        inputs, labels = jax.tree.map(lambda array, counted=counted: array[counted], (inputs, labels))
+        generator = np.random.default_rng(seed)
+        nudge, sides = generator.choice([-_NUDGE, _NUDGE], len(flat)).astype(flat.dtype), []
+        for nudged in (flat + nudge, flat - nudge):
+            answers = in_chunks(
+                log_probabilities, eqx.combine(unravel(nudged), fixed), inputs, backend, int(generator.integers(2**31))
+            )
+            sides.append(steps.tally(answers, labels, np))
+        tallies.append(np.mean(sides, 0))
+        gradient = float((sides[0][0] - sides[1][0]) / sides[0][2]) / (2 * nudge)
+        arguments = weights, flat, gradient, state, optimizer, rate, work.weight_decay
+        flat, state = compile_for(steps.update, *arguments)(*arguments)
+    return unravel(flat), state, np.array(tallies)
