@@ -10,11 +10,14 @@ if TYPE_CHECKING:
     from ketformer.data import Dataset, load_dataset
     from ketformer.estimators.eqsam import EQSAMClassifier, PairwiseClassifier
     from ketformer.estimators.model_file import load
+    from ketformer.estimators.pgket import GKSAMClassifier, PGKETClassifier
 
 __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "EQSAMClassifier",
+    "GKSAMClassifier",
+    "PGKETClassifier",
     "PairwiseClassifier",
     "backends",
     "circuit",

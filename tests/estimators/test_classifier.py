@@ -79,6 +79,21 @@ def test_patience_holds_out_data_that_the_tokenizer_never_sees(images):
     assert not np.allclose(model.tokenizer_.mean, images[0].mean(0))
 
 
+def test_a_warm_start_goes_on_from_the_fitted_weights_and_tokenizer(images):
+    model = quick().fit(*images)
+    tokenizer, losses = model.tokenizer_, model.history_.loss
+    model.set_params(warm_start=True, epochs=1, learning_rate=1e-6).fit(images[0][:30], images[1][:30])
+    assert model.tokenizer_ is tokenizer
+    assert model.history_.loss[0] == pytest.approx(losses[-1], abs=0.05) != losses[0]
+
+
+def test_the_controls_remove_entanglement_and_attention(images):
+    assert quick(uniform_attention=True).fit(*images).score(*images) == pytest.approx(1 / 3)
+    model = quick(entangle=False).fit(*images).model_
+    assert {len(gate.touched) for gate in model.query.circuit.gates + model.feed_forward_circuit.gates} == {1}
+    assert model.query.weights.shape == (3 * 4,)
+
+
 def test_validation_data_is_scored_each_epoch(images):
     model = quick().fit(*images, validation_data=(images[0][:9], images[1][:9]))
     assert model.history_.validation_accuracy[-1] == model.score(images[0][:9], images[1][:9])
@@ -102,7 +117,7 @@ def spoil(x, value):
         (lambda x, y: quick().fit(x[:0], y[:0]), "0 sample"),
         (lambda x, y: quick().fit(x, y[:9]), "inconsistent numbers of samples"),
         (lambda x, y: quick().fit(x, 0 * y), "only one class"),
-        (lambda x, y: quick().fit(x, y, validation_data=(x, y + 1)), r"labels that y does not: \[3\]"),
+        (lambda x, y: quick().fit(x, y, validation_data=(x, y + 1)), r"labels that the first y does not: \[3\]"),
         (lambda x, y: quick(n_qubits=0).fit(x, y), "'n_qubits' parameter"),
         (lambda x, y: quick(tokenizer="patches").fit(x, y), "'tokenizer' parameter"),
         (lambda x, y: quick(tokenizer="passthrough", n_qubits=4).fit(x, y), r"n_qubits is 4, but the tokens"),

@@ -7,6 +7,10 @@ import equinox as eqx
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from ketformer.circuit import State
+from ketformer.circuit.optics import ScoreCircuit
+from ketformer.engine.attention import Mask
+
+_NO_OPTICS = "The {} backend runs qubit circuits, not photonic ones. Use Exact or Noisy."
 
 
 class Backend(eqx.Module):
@@ -31,6 +35,23 @@ class Backend(eqx.Module):
     @abstractmethod
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         """<bra|ket> for all pairs along the two states' last axes."""
+
+    def no_click(
+        self, circuit: ScoreCircuit, queries: Float[Array, "... queries modes"], keys: Float[Array, "... keys modes"]
+    ) -> Float[Array, "... queries keys"]:
+        """The chance that `circuit` gives no click, for all pairs. Its shape broadcasts with the leading axes."""
+        raise ValueError(_NO_OPTICS.format(type(self).__name__))
+
+    def attend(
+        self,
+        circuit: ScoreCircuit,
+        queries: Float[Array, "... queries modes"],
+        keys: Float[Array, "... keys modes"],
+        values: Float[Array, "... keys width"] | None,
+        mask: Mask,
+    ) -> Float[Array, "... queries width"]:
+        """Mix `values` by each query's normalised `no_click`, without building that whole; or with None, return it."""
+        raise ValueError(_NO_OPTICS.format(type(self).__name__))
 
 
 def check_paulis(state: State, paulis: Sequence[str]) -> None:

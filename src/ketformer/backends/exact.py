@@ -1,4 +1,4 @@
-"""Answers from state vectors, with no shots, noise or ancillas."""
+"""Answers from state vectors and closed forms, with no shots, noise or ancillas."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,9 @@ from jaxtyping import Array, Complex, Float
 
 from ketformer.backends.backend import Backend, check_pair, check_paulis, check_wires
 from ketformer.circuit import State
+from ketformer.circuit.optics import ScoreCircuit
+from ketformer.engine import optics
+from ketformer.engine.attention import Mask, gaussian_attention, gaussian_logits
 from ketformer.engine.qubits.amplitudes import to_complex
 from ketformer.engine.qubits.evolve import ENGINES, Engine
 from ketformer.engine.qubits.measure import amplitudes, inner_products, measure
@@ -54,3 +57,9 @@ class Exact(Backend):
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         check_pair(kets, bras)
         return inner_products(kets, bras, lax.complex, self.engine)
+
+    def no_click(self, circuit: ScoreCircuit, queries: Array, keys: Array) -> Array:
+        return jnp.exp(gaussian_logits(optics.metric(circuit), jnp.asarray(queries), jnp.asarray(keys)))
+
+    def attend(self, circuit: ScoreCircuit, queries: Array, keys: Array, values: Array | None, mask: Mask) -> Array:
+        return gaussian_attention(optics.metric(circuit), queries, keys, values, mask)

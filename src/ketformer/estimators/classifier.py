@@ -56,11 +56,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         n_features: keep this many PCA features of the whole sample, in place of patches or columns.
         tokenizer: "passthrough" for ready tokens (samples, tokens, width), or a scikit-learn transformer.
         epochs: passes over the data. By default, enough for a few thousand steps.
-        batch_size, learning_rate: Adam's.
+        batch_size, learning_rate, weight_decay: AdamW's.
+        input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread.
         schedule: "cosine" lowers the learning rate to 0 over the run, and "constant" keeps it.
-        optimizer: an optax optimiser, in place of Adam, `learning_rate` and `schedule`.
+        optimizer: an optax optimiser, in place of AdamW and its settings.
         patience: stop after this many epochs without a lower validation loss, and keep the best epoch.
             Without `validation_data`, a tenth of the training data is held out.
+        warm_start: let `fit` go on from the fitted weights, keeping the tokenizer, classes and sizes.
+        uniform_attention: a control, in which attention weighs everything alike.
         backend: how measurements are made; `Exact()` by default. It can be changed after fitting.
         dtype: "float32" or "float64".
         random_state: seeds weights, batches and noise.
@@ -79,10 +82,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     tokenizer: Any = None
     epochs: int | None = None
     batch_size: int = 32
-    learning_rate: float = 0.01
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    input_noise: float | None = None
     schedule: Schedule = "cosine"
     optimizer: optax.GradientTransformation | None = None
     patience: int | None = None
+    warm_start: bool = False
+    uniform_attention: bool = False
     backend: Backend | None = None
     dtype: str = "float32"
     random_state: int | np.random.RandomState | None = None
@@ -95,7 +102,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         "tokenizer": [StrOptions({PASSTHROUGH}), HasMethods(["fit", "transform"]), None],
         "epochs": [count(), None],
         "batch_size": [count()],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
+        "weight_decay": [Interval(Real, 0, None, closed="left"), None],
+        "input_noise": [Interval(Real, 0, None, closed="left"), None],
+        "warm_start": ["boolean"],
+        "uniform_attention": ["boolean"],
         "schedule": [StrOptions(set(SCHEDULES))],
         "optimizer": [optax.GradientTransformation, None],
         "patience": [count(), None],
@@ -112,12 +123,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
         """The module's arguments, but for its key."""
 
-    def _default_epochs(self, n_samples: int) -> int:
-        steps_per_epoch = -(-n_samples // self.batch_size)
-        return int(np.clip(_DEFAULT_STEPS // steps_per_epoch, 5, 200))
+    def _training_defaults(self, n_samples: int) -> dict[str, Any]:
+        """For the settings of `train` that the user left as None."""
+        epochs = int(np.clip(_DEFAULT_STEPS // -(-n_samples // self.batch_size), 5, 200))
+        return {"epochs": epochs, "learning_rate": 0.01, "weight_decay": 0.0, "input_noise": 0.0}
 
     def fit(self, X: ArrayLike, y: ArrayLike, validation_data: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
-        """Train from fresh weights. `validation_data` is scored after each epoch, and drives `patience`."""
+        """Train. `validation_data` is scored after each epoch, and drives `patience`."""
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
         try:
             self._validate_params()
@@ -131,37 +143,29 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, validation_data: tuple[ArrayLike, ArrayLike] | None) -> None:
-        samples, y = validate_data(self, X, y, allow_nd=True)
-        if samples[0].size == 0:
-            raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(f"Training needs at least two classes, but y holds only one class: {self.classes_[0]}.")
-        self.sample_shape_ = samples.shape[1:]
+        goes_on = self.warm_start and hasattr(self, "model_")
+        samples, labels = self._labelled("y", X, y) if goes_on else self._learn_classes(X, y)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
-
-        held_out = None
-        if validation_data is not None:
-            held_out = self._checked(validation_data[0]), self._class_indices(validation_data[1])
-            if len(held_out[0]) != len(held_out[1]):
-                raise ValueError(f"validation_data has {len(held_out[0])} samples, but {len(held_out[1])} labels.")
-        elif self.patience is not None:
+        held_out = None if validation_data is None else self._labelled("validation_data", *validation_data)
+        if held_out is None and self.patience is not None:
             size = max(len(self.classes_), round(_VALIDATION_FRACTION * len(labels)))
             parts = train_test_split(samples, labels, test_size=size, stratify=labels, random_state=self.seed_)
             samples, labels, held_out = parts[0], parts[2], (parts[1], parts[3])
+        if not goes_on:
+            self.tokenizer_ = fit_tokenizer(self.tokenizer, samples, self._token_request(samples))
+            self.sizes_ = self._sizes(self.tokenizer_.token_shape, len(samples))
+            self.model_ = self._build()
 
-        self.tokenizer_ = fit_tokenizer(self.tokenizer, samples, self._token_request(samples))
-        self.sizes_ = self._sizes(self.tokenizer_.token_shape, len(samples))
-        n_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self._outline()))
-        require_memory(_COPIES_OF_WEIGHTS * n_bytes, "Training these weights", "Use a smaller model.")
-        self.model_, self.history_ = train(
-            self._build(),
-            self._tokens(samples),
+        tokens, chosen = self._tokens(samples), self._training_defaults(len(samples))
+        chosen |= {name: value for name in chosen if (value := getattr(self, name)) is not None}
+        if chosen["input_noise"]:
+            chosen["input_noise"] *= float(tokens.std(0, dtype=float).max())
+        model, self.history_ = train(
+            self.model_,
+            tokens,
             labels,
-            epochs=self.epochs or self._default_epochs(len(samples)),
+            **chosen,
             batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
             schedule=self.schedule,
             optimizer=self.optimizer,
             backend=self.backend or EXACT,
@@ -170,7 +174,27 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             patience=self.patience,
             progress=None if self.verbose is None else bool(self.verbose),
         )
-        self.model_ = jax.device_get(self.model_)  # NumPy weights unpickle in their own precision, on any machine
+        self.model_ = jax.device_get(model)  # NumPy weights unpickle in their own precision, on any machine
+
+    def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
+        samples, y = validate_data(self, X, y, allow_nd=True)
+        if samples[0].size == 0:
+            raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(f"Training needs at least two classes, but y holds only one class: {self.classes_[0]}.")
+        self.sample_shape_ = samples.shape[1:]
+        return samples, labels
+
+    def _labelled(self, name: str, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
+        """More samples of the known classes, with the classes' indices."""
+        samples, labels = self._checked(X), column_or_1d(y)
+        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
+            raise ValueError(f"{name} holds labels that the first y does not: {sorted(unknown, key=str)}.")
+        if len(samples) != len(labels):
+            raise ValueError(f"{name} has {len(labels)} labels for {len(samples)} samples.")
+        return samples, np.searchsorted(self.classes_, labels)
 
     def predict_log_proba(self, X: ArrayLike) -> NDArray:
         return self._ask(log_probabilities, X)
@@ -194,6 +218,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         save(self, path)
 
     def _build(self) -> eqx.Module:
+        n_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self._outline()))
+        require_memory(_COPIES_OF_WEIGHTS * n_bytes, "Training these weights", "Use a smaller model.")
         return self._module(**self.sizes_, key=np.array([0, self.seed_], np.uint32))  # a raw key compiles nothing
 
     def _outline(self) -> eqx.Module:
@@ -207,12 +233,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if len(self.sample_shape_) > 1 and (shape := np.shape(X))[1:] != self.sample_shape_:
             raise ValueError(f"The model takes samples of shape {self.sample_shape_}, but X has the shape {shape}.")
         return validate_data(self, X, reset=False, allow_nd=len(self.sample_shape_) > 1)
-
-    def _class_indices(self, y: ArrayLike) -> NDArray:
-        labels = column_or_1d(y)
-        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
-            raise ValueError(f"validation_data holds labels that y does not: {sorted(unknown, key=str)}.")
-        return np.searchsorted(self.classes_, labels)
 
     def _tokens(self, samples: NDArray) -> NDArray:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -20,12 +20,14 @@ class _OverlapClassifier(Classifier):
     n_layers: int = 3
     n_ffn_layers: int = 1
     trainable_scale: bool = True
+    entangle: bool = True
 
     _parameter_constraints: ClassVar[dict[str, list]] = Classifier._parameter_constraints | {
         "n_qubits": [count(), None],
         "n_layers": [count(0, _MAX_LAYERS)],
         "n_ffn_layers": [count(0, _MAX_LAYERS)],
         "trainable_scale": ["boolean"],
+        "entangle": ["boolean"],
     }
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
@@ -43,6 +45,8 @@ class _OverlapClassifier(Classifier):
             "n_layers": self.n_layers,
             "n_ffn_layers": self.n_ffn_layers,
             "trainable_scale": self.trainable_scale,
+            "entangle": self.entangle,
+            "uniform_attention": self.uniform_attention,
         }
 
 
@@ -58,6 +62,7 @@ class EQSAMClassifier(_OverlapClassifier):
         n_layers: the layers of each embedding circuit.
         n_ffn_layers: the layers of the feed-forward circuit.
         trainable_scale: give each token's angles a trainable scale and offset. False is the paper's form.
+        entangle: False is a control, without two-qubit gates in the embedding and feed-forward circuits.
     """
 
     n_memories: int | None = None

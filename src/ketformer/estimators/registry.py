@@ -16,6 +16,8 @@ class Entry(NamedTuple):
 MODELS = {
     "eqsam": Entry("eqsam", "EQSAMClassifier", "External quantum self-attention: tokens attend to trainable memories"),
     "pairwise": Entry("eqsam", "PairwiseClassifier", "EQSAM's baseline: tokens attend to each other"),
+    "pgket": Entry("pgket", "PGKETClassifier", "A transformer with photonic Gaussian-kernel attention"),
+    "gksam": Entry("pgket", "GKSAMClassifier", "PGKET's classical twin, with a free Gaussian kernel"),
 }
 
 

@@ -3,10 +3,12 @@
 from typing import Any
 
 import equinox as eqx
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import State, combine, prepare, templates
+from ketformer.circuit import Circuit, State, combine, prepare, templates
+from ketformer.circuit.controls import without_entanglers
 from ketformer.nn.initial import Initial
 from ketformer.nn.readout import Readout
 
@@ -18,17 +20,16 @@ class Embedding(eqx.Module):
 
     weights: Float[Array, "*memories weights"]
     uploads: Float[Array, "memories qubits"] | None
-    n_layers: int = eqx.field(static=True)
+    circuit: Circuit = eqx.field(static=True, repr=False)
 
-    def __init__(self, n_qubits: int, n_layers: int, initial: Initial, n_memories: int | None = None) -> None:
-        n_weights = n_layers * n_qubits * (n_qubits + 1) // 2
+    def __init__(self, circuit: Circuit, initial: Initial, n_memories: int | None = None) -> None:
+        n_qubits, n_weights = circuit.n_qubits, circuit.n_angles - circuit.n_qubits
         self.weights = initial.normal(n_weights) if n_memories is None else initial.normal(n_memories, n_weights)
         self.uploads = None if n_memories is None else initial.normal(n_memories, n_qubits)
-        self.n_layers = n_layers
+        self.circuit = circuit
 
     def __call__(self, angles: Tokens) -> State:
-        x = angles if self.uploads is None else self.uploads
-        return prepare(templates.embedding(x.shape[-1], self.n_layers), x, self.weights)
+        return prepare(self.circuit, angles if self.uploads is None else self.uploads, self.weights)
 
 
 class _OverlapAttention(eqx.Module):
@@ -42,8 +43,8 @@ class _OverlapAttention(eqx.Module):
     pooling: Float[Array, " tokens"]
     feed_forward: Float[Array, " weights"]
     readout: Readout
-    n_qubits: int = eqx.field(static=True)
-    n_ffn_layers: int = eqx.field(static=True)
+    feed_forward_circuit: Circuit = eqx.field(static=True, repr=False)
+    uniform_attention: bool = eqx.field(static=True)
 
     def __init__(
         self,
@@ -55,25 +56,29 @@ class _OverlapAttention(eqx.Module):
         n_layers: int = 3,
         n_ffn_layers: int = 1,
         trainable_scale: bool = True,
+        entangle: bool = True,
+        uniform_attention: bool = False,
         key: PRNGKeyArray,
     ) -> None:
         initial = Initial(key)
-        self.query = Embedding(n_qubits, n_layers, initial)
-        self.key = Embedding(n_qubits, n_layers, initial, n_memories)
-        self.value = Embedding(n_qubits, n_layers, initial, n_memories)
+        circuits = templates.embedding(n_qubits, n_layers), templates.feed_forward(n_qubits, n_ffn_layers)
+        embedding, self.feed_forward_circuit = circuits if entangle else map(without_entanglers, circuits)
+        self.query = Embedding(embedding, initial)
+        self.key = Embedding(embedding, initial, n_memories)
+        self.value = Embedding(embedding, initial, n_memories)
         self.pooling = initial.constant(1.0, n_tokens)
-        self.feed_forward = initial.normal(3 * n_qubits * n_ffn_layers)
+        self.feed_forward = initial.normal(self.feed_forward_circuit.n_angles)
         self.readout = Readout(n_classes, n_qubits, initial)
         self.scale = initial.constant(1.0, n_tokens, n_qubits) if trainable_scale else None
         self.offset = initial.constant(0.0, n_tokens, n_qubits) if trainable_scale else None
-        self.n_qubits, self.n_ffn_layers = n_qubits, n_ffn_layers
+        self.uniform_attention = uniform_attention
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch classes"]:
         """Log-probabilities of the classes."""
         angles = self._angles(tokens)
         attended = combine(self.value(angles), self._overlaps(angles, backend))  # Eq. 24
         pooled = combine(attended, self.pooling[None])  # Eq. 25
-        output = pooled.then(templates.feed_forward(self.n_qubits, self.n_ffn_layers), self.feed_forward)  # Eq. 26
+        output = pooled.then(self.feed_forward_circuit, self.feed_forward)  # Eq. 26
         return self.readout(output, backend)[..., 0, :]  # Eqs. 27-28
 
     def attention(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch tokens keys"]:
@@ -82,10 +87,12 @@ class _OverlapAttention(eqx.Module):
         return overlaps / overlaps.sum(-1, keepdims=True)
 
     def _overlaps(self, angles: Tokens, backend: Backend) -> Float[Array, "*batch tokens keys"]:
+        if self.uniform_attention:
+            return jnp.ones((*angles.shape[:-1], self.key(angles).shape[-1]), self.pooling.dtype)
         return backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
 
     def _angles(self, tokens: Tokens) -> Tokens:
-        if tokens.shape[-2:] != (expected := (len(self.pooling), self.n_qubits)):
+        if tokens.shape[-2:] != (expected := (len(self.pooling), self.query.circuit.n_qubits)):
             raise ValueError(f"Expected tokens whose last axes are {expected}, but got shape {tokens.shape}.")
         return tokens if self.scale is None or self.offset is None else tokens * self.scale + self.offset
 
@@ -101,6 +108,8 @@ class EQSAM(_OverlapAttention):
         n_layers: L, the layers of each embedding.
         n_ffn_layers: the layers of the feed-forward circuit.
         trainable_scale: give each token's angles a trainable scale and offset. The paper has neither.
+        entangle: False is a control, without the embedding's and feed-forward circuit's two-qubit gates.
+        uniform_attention: a control, in which all keys weigh the same. EQSAM then cannot see its input.
         key: seeds the initial weights.
     """
 

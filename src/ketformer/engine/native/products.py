@@ -1,6 +1,7 @@
-"""A matrix of numbers times a column of vectors: the one matrix product that kernels need."""
+"""A matrix of numbers times columns of vectors."""
 
-from ketformer.engine.native.memory import Pointer, kernel, skip
+from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
+from ketformer.engine.native.simd import Vector, splat
 
 
 @kernel
@@ -23,3 +24,65 @@ def add_product(
         for k in range(n_columns):
             a += matrix[row * row_step + k * column_step] * column[k]
         result[row] = a
+
+
+WIDE = 3  # with four rows, twelve sums: as many as AVX2's sixteen registers allow
+
+Triple = tuple[Vector, Vector, Vector]
+
+
+@inlined
+def _start(result: Pointer, row: int, accumulate: bool) -> Triple:
+    if accumulate:
+        return result[WIDE * row], result[WIDE * row + 1], result[WIDE * row + 2]
+    return splat(0.0), splat(0.0), splat(0.0)
+
+
+@inlined
+def _add(sums: Triple, number: float, columns: Triple) -> Triple:
+    return sums[0] + number * columns[0], sums[1] + number * columns[1], sums[2] + number * columns[2]
+
+
+@inlined
+def _finish(result: Pointer, row: int, sums: Triple) -> None:
+    result[WIDE * row], result[WIDE * row + 1], result[WIDE * row + 2] = sums
+
+
+@inlined
+def wide_product(
+    result: Pointer,
+    matrix: Pointer,
+    row_step: int,
+    column_step: int,
+    columns: Pointer,
+    n_rows: int,
+    n_columns: int,
+    accumulate: bool,
+) -> None:
+    """`add_product` on WIDE interleaved columns at once, which needs fewer loads. It can also overwrite `result`."""
+    whole = n_rows - n_rows % 4
+    for first in range(0, whole, 4):
+        out = skip(result, WIDE * first)
+        a, b, c, d = (
+            _start(out, 0, accumulate),
+            _start(out, 1, accumulate),
+            _start(out, 2, accumulate),
+            _start(out, 3, accumulate),
+        )
+        for k in range(n_columns):
+            m, v = skip(matrix, first * row_step + k * column_step), _start(columns, k, True)
+            a, b, c, d = (
+                _add(a, m[0], v),
+                _add(b, m[row_step], v),
+                _add(c, m[2 * row_step], v),
+                _add(d, m[3 * row_step], v),
+            )
+        _finish(out, 0, a)
+        _finish(out, 1, b)
+        _finish(out, 2, c)
+        _finish(out, 3, d)
+    for row in range(whole, n_rows):
+        a = _start(result, row, accumulate)
+        for k in range(n_columns):
+            a = _add(a, matrix[row * row_step + k * column_step], _start(columns, k, True))
+        _finish(result, row, a)

@@ -146,6 +146,18 @@ def any_less(_: Any, a: Any, b: Any) -> Any:
     return types.boolean(a, b), emit
 
 
+@intrinsic
+def _scale_by_power_of_two(_: Any, value: Any, power: Any) -> Any:
+    """Add the whole number `power` to the exponent, which must stay in range."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(32), LANES)
+        shifted = builder.shl(builder.fptosi(args[1], bits), bits([23] * LANES))
+        return builder.bitcast(builder.add(builder.bitcast(args[0], bits), shifted), _REGISTER)
+
+    return _vector(_vector, _vector), emit
+
+
 @inlined
 def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
     """Horner's rule, highest power first."""
@@ -172,6 +184,18 @@ def sin_cos(x: Vector) -> tuple[Vector, Vector]:
     odd = turns - 2.0 * nearest(0.5 * turns)
     sign, square = 1.0 - 2.0 * odd * odd, x * x
     return sign * x * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
+
+
+_EXP2 = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial).coef[::-1]
+)
+
+
+@inlined
+def exp2(x: Vector) -> Vector:
+    """2 ** x for x <= 0, to about 2e-7. It is 0 where it would be too small to matter in a sum of weights."""
+    power = nearest(where_less(-100.0, x, x, -100.0))  # finite even for NaN, which the polynomial passes on
+    return where_less(x, -100.0, 0.0, polynomial(x - power, _EXP2) * _scale_by_power_of_two(splat(1.0), power))
 
 
 @kernel

@@ -1,0 +1,61 @@
+"""The attention kernel as a JAX function with a gradient."""
+
+import math
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from ketformer.engine.attention import kernel
+from ketformer.engine.native.launch import launch
+from ketformer.engine.native.simd import LANES
+
+_MIN_CHUNKS = 16
+
+
+def _launch(backward: bool, causal: bool, queries: Array, keys: Array, values: Array, *rest: Array) -> list[Array]:
+    (batch, n_queries, depth), (_, n_keys, width) = queries.shape, values.shape
+    n_parts = min(-(-_MIN_CHUNKS // batch), -(-(n_keys if backward else n_queries) // (4 * kernel.TILE)))
+    sizes = kernel.Sizes(n_queries, n_keys, depth, width, causal, n_parts)
+    gradients = [(batch, n_parts, -(-depth // LANES), n_queries, LANES), keys.shape, values.shape, (batch, n_keys)]
+    return launch(
+        kernel.backward if backward else kernel.forward,
+        sizes,
+        [queries, keys, values, *rest],
+        gradients if backward else [(batch, n_queries, width), (batch, n_queries), (batch, n_queries)],
+        n_chunks=batch * n_parts,
+        scratch=kernel.scratch_size(sizes, backward),
+    )
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _attend_in_base_two(causal: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
+    return _remember(causal, queries, keys, values, bias)[0]
+
+
+def _remember(causal: bool, *arrays: Array) -> tuple[Array, tuple[Array, ...]]:
+    mixed, peaks, sums = _launch(False, causal, *arrays)
+    sums = jnp.where(sums == 0, 1, sums)[..., None]
+    return mixed / sums, (*arrays, peaks, sums, mixed / sums)
+
+
+def _pull_back(causal: bool, saved: tuple[Array, ...], d_output: Array) -> tuple[Array, ...]:
+    *arrays, sums, output = saved
+    d_mixed = d_output / sums
+    parts, d_keys, d_values, d_bias = _launch(True, causal, *arrays, d_mixed, jnp.sum(d_mixed * output, -1))
+    d_queries = parts.sum(1).swapaxes(1, 2).reshape(*output.shape[:2], -1)[..., : d_keys.shape[-1]]
+    return math.log(2) * d_queries, math.log(2) * d_keys, d_values, math.log(2) * d_bias
+
+
+_attend_in_base_two.defvjp(_remember, _pull_back)
+
+
+def on_kernel(queries: Array, keys: Array, values: Array, bias: Array, causal: bool) -> Array:
+    """`softmax_attention`, where a bias of minus infinity masks a key."""
+    if queries.shape[-1] != keys.shape[-1] or not keys.shape[-2] == values.shape[-2] == bias.shape[-1]:
+        raise ValueError(f"Queries {queries.shape}, keys {keys.shape} and values {values.shape} do not match.")
+    arrays = queries, keys / math.log(2), values, bias[..., None] / math.log(2)
+    shape = jnp.broadcast_shapes(*(array.shape[:-2] for array in arrays))
+    *flat, bias = (jnp.broadcast_to(a, (*shape, *a.shape[-2:])).reshape(-1, *a.shape[-2:]) for a in arrays)
+    return _attend_in_base_two(causal, *flat, bias[..., 0]).reshape(*shape, queries.shape[-2], values.shape[-1])

@@ -1,0 +1,17 @@
+"""Click detection."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from ketformer.circuit.optics import ScoreCircuit
+from ketformer.engine.optics.mesh import transfer
+
+
+def metric(circuit: ScoreCircuit) -> Float[Array, "*shape modes modes"]:
+    """The matrix G for which tokens that differ by d give no click with the chance exp(-d^T G d / 2).
+
+    Mode k holds a Poisson number of photons with the mean transmission_k |(U gain d)_k|^2 / 2.
+    """
+    rows = transfer(circuit.mesh, circuit.theta, circuit.phi)
+    weights = (circuit.transmission * circuit.gain[..., None] ** 2)[..., None, None]
+    return jnp.einsum("...kpi,...kpj->...ij", rows * weights, rows, precision="highest")

@@ -1,0 +1,70 @@
+"""PGKET and its classical twin as scikit-learn classifiers."""
+
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from ketformer import nn
+from ketformer.estimators.classifier import Classifier, count, settings
+from ketformer.estimators.tokens import TokenRequest
+
+_MAX_MODES, _MAX_LAYERS = 1024, 100
+
+
+@settings
+class _GaussianClassifier(Classifier):
+    n_modes: int | None = None
+    n_heads: int = 1
+    n_layers: int = 1
+    n_decoder_layers: int = 1
+    n_memories: int | None = None
+    token_width: int | None = None
+
+    _parameter_constraints: ClassVar[dict[str, list]] = Classifier._parameter_constraints | {
+        "n_modes": [count(2, _MAX_MODES), None],
+        "n_heads": [count()],
+        "n_layers": [count(1, _MAX_LAYERS)],
+        "n_decoder_layers": [count(1, _MAX_LAYERS)],
+        "n_memories": [count(), None],
+        "token_width": [count(), None],
+    }
+
+    def _token_request(self, samples: NDArray) -> TokenRequest:
+        return TokenRequest(self.n_tokens, self.token_width, "token_width", 4, 1.0, self.n_features)
+
+    def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
+        return {
+            "n_tokens": token_shape[0],
+            "token_width": token_shape[1],
+            "n_classes": len(self.classes_),
+            "n_modes": self.n_modes or 16,
+            "n_heads": self.n_heads,
+            "n_layers": self.n_layers,
+            "n_decoder_layers": self.n_decoder_layers,
+            "n_memories": self.n_memories,
+            "uniform_attention": self.uniform_attention,
+        }
+
+
+@settings
+class PGKETClassifier(_GaussianClassifier):
+    """A transformer whose encoder scores pairs of tokens with a photonic circuit.
+
+    Settings left as None are chosen from the data. `Classifier` describes those that all models share.
+
+    Args:
+        n_modes: the optical modes, which are the width inside the transformer.
+        n_heads: in every attention layer. Each photonic head has a mesh of its own.
+        n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
+        n_memories: let the encoder attend to this many trainable memories, in linear time, not to other tokens.
+        token_width: the features of a token, before it is embedded.
+    """
+
+    _module = nn.PGKET
+
+
+@settings
+class GKSAMClassifier(_GaussianClassifier):
+    """`PGKETClassifier` with a free matrix in place of the optical circuit. It ignores the backend."""
+
+    _module = nn.GKSAM

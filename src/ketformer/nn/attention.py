@@ -1,0 +1,159 @@
+"""What attention layers share (heads, values, masks and memories), and ordinary softmax attention."""
+
+from abc import abstractmethod
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.engine.attention import Mask, softmax_attention
+from ketformer.nn.dense import linear, matrix
+from ketformer.nn.initial import Initial
+
+Tokens = Float[Array, "*batch tokens width"]
+Allowed = Bool[Array, "*batch sources"] | Bool[Array, "*batch tokens sources"]
+
+
+def split_heads(x: Tokens, n_heads: int) -> Float[Array, "*batch heads tokens width/heads"]:
+    return x.T.reshape(n_heads, x.shape[-1] // n_heads, *x.T.shape[1:]).swapaxes(0, 1).swapaxes(1, 2).T
+
+
+def join_heads(x: Float[Array, "*batch heads tokens part"]) -> Tokens:
+    by_head = x.T.swapaxes(1, 2).swapaxes(0, 1)
+    return by_head.reshape(x.shape[-3] * x.shape[-1], *by_head.shape[2:]).T
+
+
+def for_each_head(tokens: Tokens, sources: Tokens) -> tuple[Array, Array]:
+    """Add an axis for heads that all see the whole token. Self-attention stays one array, so that work is shared."""
+    queries = tokens[..., None, :, :]
+    return queries, queries if sources is tokens else sources[..., None, :, :]
+
+
+class Attention(eqx.Module):
+    """The base of attention layers. A subclass says how tokens weigh sources."""
+
+    value: Float[Array, "width width"] | Float[Array, "memories width"]
+    output: Float[Array, "width width"] | None
+    memory_keys: Float[Array, "memories width"] | None
+    n_heads: int = eqx.field(static=True)
+
+    def __init__(self, width: int, n_heads: int, n_memories: int | None, initial: Initial) -> None:
+        if min(width, n_heads) < 1 or width % n_heads:
+            raise ValueError(f"The width must be a multiple of the heads, but got {width} and n_heads={n_heads}.")
+        if n_memories is not None and n_memories < 1:
+            raise ValueError(f"n_memories must be None or at least 1, but got {n_memories}.")
+        self.value = matrix(initial, width, width) if n_memories is None else initial.normal(n_memories, width)
+        self.memory_keys = None if n_memories is None else initial.normal(n_memories, width)
+        self.output = matrix(initial, width, width) if n_heads > 1 else None  # one head's would merge with `value`
+        self.n_heads = n_heads
+
+    @abstractmethod
+    def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
+        """Mix `values` (..., heads, sources, any width) for each head and token, or with None, return the weights."""
+
+    def __call__(
+        self,
+        tokens: Tokens,
+        backend: Backend = EXACT,
+        *,
+        sources: Tokens | None = None,
+        mask: Allowed | None = None,
+        causal: bool = False,
+    ) -> Tokens:
+        """Any leading axes are a batch.
+
+        Args:
+            sources: another sequence to attend to, in place of `tokens`.
+            mask: False for sources that are padding. With one more axis, for each token's sources.
+            causal: token i sees sources 0 to i only. A token that sees no source gets zeros.
+        """
+        tokens, sources, limits = self._arguments(tokens, sources, mask, causal)
+        if self.memory_keys is not None:
+            mixed = self.attend(tokens, sources, split_heads(self.value, self.n_heads), limits, backend)
+        elif tokens.shape[-2] * self.n_heads < sources.shape[-2]:  # then mixing first is the cheaper order
+            raw = self.attend(tokens, sources, sources[..., None, :, :], limits, backend)
+            parts = split_heads(self.value, self.n_heads)
+            mixed = jnp.stack([linear(raw[..., head, :, :], part) for head, part in enumerate(parts)], -3)
+        else:
+            mixed = self.attend(
+                tokens, sources, split_heads(linear(sources, self.value), self.n_heads), limits, backend
+            )
+        return join_heads(mixed) if self.output is None else linear(join_heads(mixed), self.output)
+
+    def attention(
+        self,
+        tokens: Tokens,
+        backend: Backend = EXACT,
+        *,
+        sources: Tokens | None = None,
+        mask: Allowed | None = None,
+        causal: bool = False,
+    ) -> Float[Array, "*batch heads tokens sources"]:
+        """The weights themselves, which a call never builds whole."""
+        tokens, sources, limits = self._arguments(tokens, sources, mask, causal)
+        return self.attend(tokens, sources, None, limits, backend)
+
+    def _arguments(
+        self, tokens: Tokens, sources: Tokens | None, mask: Allowed | None, causal: bool
+    ) -> tuple[Tokens, Tokens, Mask]:
+        tokens = self._checked("tokens", tokens)
+        if self.memory_keys is not None:
+            if sources is not None:
+                raise ValueError("A layer with memories attends to them alone, so it takes no sources.")
+            return tokens, self.memory_keys, Mask()  # tokens do not see each other, so no mask can matter
+        own = sources is None
+        sources = tokens if sources is None else self._checked("sources", sources)
+        if mask is None:
+            return tokens, sources, Mask(None, causal)
+        allowed = jnp.asarray(mask)
+        if allowed.dtype.kind == "f":
+            raise ValueError("mask holds True for the sources to attend to and False for the rest, but got floats.")
+        allowed = allowed.astype(bool) if allowed.ndim == sources.ndim else allowed[..., None, :].astype(bool)
+        if allowed.shape[-1] != sources.shape[-2] or allowed.shape[-2] not in (1, tokens.shape[-2]):
+            raise ValueError(f"A mask of shape {mask.shape} does not fit sources of shape {sources.shape}.")
+        if allowed.shape[-2] == 1:  # padding may hold anything, even NaN
+            sources = jnp.where(allowed.mT, sources, 0)
+            tokens = jnp.where(allowed.mT | jnp.isfinite(tokens), tokens, 0) if own else tokens
+        return tokens, sources, Mask(allowed[..., None, :, :], causal)
+
+    def _checked(self, name: str, tokens: Tokens) -> Tokens:
+        tokens, width = jnp.asarray(tokens), self.value.shape[-1]
+        if tokens.ndim < 2 or tokens.shape[-1] != width or tokens.shape[-2] == 0:
+            raise ValueError(f"Expected {name} of shape (..., at least one token, {width}), but got {tokens.shape}.")
+        return tokens.astype(jnp.result_type(tokens, self.value))
+
+
+class UniformAttention(Attention):
+    """A control: every source gets the same weight."""
+
+    def __init__(
+        self, width: int, *, n_heads: int = 1, n_memories: int | None = None, key: PRNGKeyArray | Initial
+    ) -> None:
+        super().__init__(width, n_heads, n_memories, Initial.of(key))
+
+    def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
+        blank = jnp.zeros((self.n_heads, 1, 1), tokens.dtype)
+        queries, keys = (blank + jnp.zeros_like(part[..., :1]) for part in for_each_head(tokens, sources))
+        return softmax_attention(queries, keys, values, mask)
+
+
+class SoftmaxAttention(Attention):
+    """Scaled dot-product attention (PGKET's Eqs. 25-26). It is classical, so it ignores the backend."""
+
+    query: Float[Array, "width width"]
+    key: Float[Array, "width width"]
+
+    def __init__(self, width: int, *, n_heads: int = 1, key: PRNGKeyArray | Initial) -> None:
+        initial = Initial.of(key)
+        super().__init__(width, n_heads, None, initial)
+        self.query, self.key = matrix(initial, width, width), matrix(initial, width, width)
+
+    def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
+        if values is not None and tokens.shape == sources.shape and sources.shape[-2] == 1 and mask.allowed is None:
+            return values  # a lone source gets all the weight
+        queries = split_heads(linear(tokens, self.query * (self.n_heads / len(self.query)) ** 0.5), self.n_heads)
+        if tokens.shape[-2] * self.n_heads < sources.shape[-2]:  # then moving the queries is the cheaper order
+            queries = queries @ split_heads(self.key, self.n_heads).mT
+            return softmax_attention(queries, sources[..., None, :, :], values, mask)
+        return softmax_attention(queries, split_heads(linear(sources, self.key), self.n_heads), values, mask)

@@ -1,0 +1,35 @@
+"""GKSAM (Kashiwagi, Tsunoo, Watanabe: Gaussian kernelized self-attention), the classical twin of PGKET's attention."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ketformer.backends import Backend
+from ketformer.engine.attention import Mask, gaussian_attention
+from ketformer.nn.attention import Attention, Tokens, for_each_head
+from ketformer.nn.initial import Initial
+from ketformer.nn.transformer import TransformerClassifier
+
+
+class GaussianAttention(Attention):
+    """Scores are exp(-|W (x - y)|^2 / 2), with a free matrix W for each head. The arguments are `PhotonicAttention`'s."""
+
+    projection: Float[Array, "heads width width"]
+
+    def __init__(
+        self, n_modes: int, *, n_heads: int = 1, n_memories: int | None = None, key: PRNGKeyArray | Initial
+    ) -> None:
+        initial = Initial.of(key)
+        super().__init__(n_modes, n_heads, n_memories, initial)
+        self.projection = initial.normal(n_heads, n_modes, n_modes, std=1 / n_modes)
+
+    def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
+        metric = jnp.matmul(self.projection.mT, self.projection, precision="highest")  # PGKET's Eq. 3
+        return gaussian_attention(metric, *for_each_head(tokens, sources), values, mask)
+
+
+class GKSAM(TransformerClassifier):
+    """`PGKET` with `GaussianAttention` in its encoder."""
+
+    attention_layer = GaussianAttention

@@ -1,0 +1,138 @@
+"""The encoder and decoder of PGKET's Fig. 2, around any attention layer, and the classifier made from them."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.engine.attention.blocks import samples_last
+from ketformer.nn.attention import Allowed, Attention, SoftmaxAttention, Tokens, UniformAttention
+from ketformer.nn.dense import FeedForward, add_and_norm, linear, matrix
+from ketformer.nn.initial import Initial
+
+_INITIAL_GAIN = 0.3
+_FUSED_WIDTH = 8  # up to here, plain sums beat a matrix product for each token
+
+
+class EncoderBlock(eqx.Module):
+    """Eqs. 21-24."""
+
+    attention: Attention
+    feed_forward: FeedForward
+
+    def __call__(self, x: Tokens, backend: Backend, mask: Allowed | None = None) -> Tokens:
+        return self.feed_forward(add_and_norm(x, self.attention(x, backend, mask=mask)))
+
+
+class DecoderBlock(eqx.Module):
+    """Eqs. 25-26. Cross-attention reads the encoder's output; the paper writes its input, which would leave it unused."""
+
+    masked_attention: SoftmaxAttention
+    cross_attention: SoftmaxAttention
+    feed_forward: FeedForward
+
+    def __init__(self, width: int, n_heads: int, initial: Initial) -> None:
+        self.masked_attention = SoftmaxAttention(width, n_heads=n_heads, key=initial)
+        self.cross_attention = SoftmaxAttention(width, n_heads=n_heads, key=initial)
+        self.feed_forward = FeedForward(width, initial)
+
+    def __call__(self, y: Tokens, encoded: Tokens, mask: Allowed | None = None) -> Tokens:
+        return self.finish(y, self.masked_attention(y, causal=True), encoded, mask)
+
+    def finish(self, y: Tokens, attended: Tokens, encoded: Tokens, mask: Allowed | None) -> Tokens:
+        """All that follows the masked attention."""
+        y = add_and_norm(y, attended)
+        return self.feed_forward(add_and_norm(y, self.cross_attention(y, sources=encoded, mask=mask)))
+
+
+class Transformer(eqx.Module):
+    """Encoder blocks, decoder blocks and the output layer. A subclass embeds its inputs."""
+
+    encoder: list[EncoderBlock]
+    decoder: list[DecoderBlock]
+    head: Float[Array, "width outputs"]
+    head_bias: Float[Array, " outputs"]
+
+    attention_layer: ClassVar[Callable[..., Attention]]
+
+    def __init__(
+        self,
+        initial: Initial,
+        n_outputs: int,
+        *,
+        n_modes: int = 16,
+        n_heads: int = 1,
+        n_layers: int = 1,
+        n_decoder_layers: int = 1,
+        n_memories: int | None = None,
+        uniform_attention: bool = False,
+    ) -> None:
+        if min(n_layers, n_decoder_layers) < 1:
+            raise ValueError(
+                f"Both halves need a block, but got n_layers={n_layers}, n_decoder_layers={n_decoder_layers}."
+            )
+        layer = UniformAttention if uniform_attention else type(self).attention_layer
+        self.encoder = [
+            EncoderBlock(
+                layer(n_modes, n_heads=n_heads, n_memories=n_memories, key=initial), FeedForward(n_modes, initial)
+            )
+            for _ in range(n_layers)
+        ]
+        self.decoder = [DecoderBlock(n_modes, n_heads, initial) for _ in range(n_decoder_layers)]
+        self.head, self.head_bias = matrix(initial, n_modes, n_outputs, _INITIAL_GAIN), initial.constant(0.0, n_outputs)
+
+    def encode(self, x: Tokens, backend: Backend, mask: Allowed | None = None) -> Tokens:
+        for block in self.encoder:
+            x = block(x, backend, mask)
+        return x
+
+    def decode(self, y: Tokens, encoded: Tokens, mask: Allowed | None = None) -> Float[Array, "*batch tokens outputs"]:
+        for block in self.decoder:
+            y = block(y, encoded, mask)
+        return self.log_probabilities(y)
+
+    def log_probabilities(self, y: Tokens) -> Float[Array, "*batch tokens outputs"]:
+        return jax.nn.log_softmax(linear(y, self.head) + self.head_bias)
+
+
+class TransformerClassifier(Transformer):
+    """From tokens (..., n_tokens, token_width) to log-probabilities. The decoder's one input is a learned query.
+
+    Args:
+        n_modes: the width inside the transformer.
+        n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
+        n_heads, n_memories: see `PhotonicAttention`.
+        uniform_attention: a control, in which the encoder weighs all sources alike.
+    """
+
+    embedding: Float[Array, "tokens token_width width"]  # a matrix for each token, since their features differ
+    positions: Float[Array, "tokens width"]
+    query: Float[Array, "1 width"]
+
+    def __init__(self, *, n_tokens: int, token_width: int, n_classes: int, key: PRNGKeyArray, **sizes: Any) -> None:
+        initial = Initial(key)
+        super().__init__(initial, n_classes, **sizes)
+        width = len(self.head)
+        self.embedding = initial.normal(n_tokens, token_width, width, std=token_width**-0.5)
+        self.positions = initial.normal(n_tokens, width, std=_INITIAL_GAIN)
+        self.query = initial.normal(1, width, std=_INITIAL_GAIN)
+
+    def __call__(self, tokens: Float[Array, "*batch tokens token_width"], backend: Backend = EXACT) -> Array:
+        return self.decode(self.query, self.encode(self.embed(tokens), backend))[..., 0, :]
+
+    def attention(self, tokens: Float[Array, "*batch tokens token_width"], backend: Backend = EXACT) -> Array:
+        """The first encoder block's weights, averaged over heads."""
+        return self.encoder[0].attention.attention(self.embed(tokens), backend).mean(-3)
+
+    def embed(self, tokens: Float[Array, "*batch tokens token_width"]) -> Tokens:
+        """Eq. 19."""
+        if tokens.shape[-2:] != (expected := self.embedding.shape[:2]):
+            raise ValueError(f"Expected tokens whose last axes are {expected}, but got shape {tokens.shape}.")
+        if expected[1] > _FUSED_WIDTH:
+            return jnp.einsum("...ti,tiw->...tw", tokens, self.embedding) + self.positions
+        x, weights, positions = samples_last(tokens[..., None], self.embedding, self.positions[:, None])
+        return (jnp.sum(x * weights, 1) + positions[:, 0]).T

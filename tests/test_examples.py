@@ -1,0 +1,8 @@
+import runpy
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_the_transformer_learns_to_sort_unseen_sequences():
+    assert runpy.run_path(str(EXAMPLES / "sort_sequences.py"))["main"]() >= 0.99
