@@ -8,6 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ketformer.engine.native import runs_kernels
+
 
 def _counts_on_xla(key: PRNGKeyArray, shots: int, chances: Float[Array, "outcomes columns"]) -> Array:
     """Each outcome takes a binomial share of the shots that the earlier ones left."""
@@ -26,10 +28,10 @@ def _counts(key: PRNGKeyArray, shots: int, chances: Array, axis: int) -> Array:
     chances = lax.stop_gradient(chances)
     if chances.size == 0:
         return chances
-    if chances.dtype != jnp.float32 or jax.default_backend() != "cpu":
+    if not runs_kernels(chances):
         rows = jnp.moveaxis(chances, axis, 0)
         return jnp.moveaxis(_counts_on_xla(key, shots, rows.reshape(len(rows), -1)).reshape(rows.shape), 0, axis)
-    from ketformer.engine.native.launch import launch  # Numba takes a while to import, and a GPU never needs it
+    from ketformer.engine.native.launch import launch
     from ketformer.engine.shot_kernel import COLUMNS_PER_CHUNK, draw_counts
 
     n_outcomes, seed = chances.shape[axis], lax.bitcast_convert_type(jax.random.key_data(key), np.int32)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ketformer.backends import Noisy
 from ketformer.backends.hardware.translation import gate_angles
-from ketformer.backends.lowering import Experiment
+from ketformer.backends.lowering import Experiment, Measured
 from ketformer.backends.lowering.recorder import Transcript, record
 from ketformer.circuit import Circuit
 from ketformer.estimators.classifier import Classifier
@@ -20,7 +21,8 @@ from ketformer.training.hardware import chunks
 from ketformer.training.resources import compile_for
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Run:
     """One circuit of an experiment. `angles` has an entry for each gate that reads a slot."""
 
     basis: str
@@ -54,7 +56,8 @@ def model_inputs(model: Any, X: Any) -> Any:
 def transcribe(model: Any, inputs: Any) -> Transcript:
     """A classifier's backend decides the overlap test, and nothing else."""
     is_classifier = isinstance(model, Classifier)
-    backend = Noisy(overlap_test=getattr(getattr(model, "backend", None), "overlap_test", "inverse"))
+    own = model.backend if is_classifier else None
+    backend = Noisy(overlap_test=own.overlap_test) if isinstance(own, Measured) else Noisy()
     arguments = log_probabilities, model.model_ if is_classifier else model, inputs, backend
     with model._precision() if is_classifier else nullcontext():
         return jax.device_get(compile_for(record, *arguments)(*arguments))

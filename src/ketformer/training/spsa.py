@@ -28,7 +28,7 @@ def announced(
     sizes = hardware.part_sizes(len(jax.tree.leaves(inputs)[0]), batches.batch_size)
     calls = [(2 * times, inputs, size) for size, times in sizes.items()]
     calls += [] if validation is None else [(1, validation[0], len(validation[1]))]
-    counts = (times * hardware.count_circuits(log_probabilities, model, *call, backend) for times, *call in calls)
+    counts = (times * hardware.count_circuits(log_probabilities, model, x, size, backend) for times, x, size in calls)
     return backend.announced(epochs * sum(counts), bar=False)
 
 

@@ -8,7 +8,7 @@ import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Complex, Float, Inexact
+from jaxtyping import Array, ArrayLike, Complex, Float, Inexact
 
 from ketformer.backends.backend import check_pair, check_paulis, check_wires
 from ketformer.backends.lowering.preparation import rewound, unwound, varies
@@ -84,7 +84,7 @@ class Measured(Randomised):
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         check_pair(kets, bras)
         test = OverlapTest(self.fold(kets), self.fold(bras), self.overlap_test)
-        zero, other = self._among_kept(test, without_shots=0)[0]
+        zero, other = self._among_kept(test, if_none=0)[0]
         squared = zero - other if test.swaps else zero
         return jnp.sqrt(jnp.maximum(squared, self._resolution(jnp.finfo(squared.dtype).eps ** 2)))
 
@@ -116,15 +116,15 @@ class Measured(Randomised):
         weights = _product(start.weights, inner.weights * self._inverse_norm(inner)[..., None])
         return rewound(Combination(inner.terms, weights), [*between, *later])
 
-    def _resolution(self, without_shots: float) -> float:
+    def _resolution(self, without_shots: ArrayLike) -> ArrayLike:
         return without_shots if self.shots is None else _UNSEEN_COUNT / self.shots
 
-    def _among_kept(self, test: Test, without_shots: float | None = None) -> Float[Array, "bases outcomes *shape"]:
-        """Where no shot is kept, all outcomes are equally likely, as in the fully mixed state."""
+    def _among_kept(self, test: Test, if_none: float | None = None) -> Float[Array, "bases outcomes *shape"]:
+        """Where no shot is kept, each outcome gets `if_none`; by default an equal share, as if fully mixed."""
         shares = self.run(test)
         kept = shares.sum(1, keepdims=True)
         any_kept = kept > jnp.finfo(kept.dtype).eps ** 2
-        fallback = 1 / shares.shape[1] if without_shots is None else without_shots
+        fallback = 1 / shares.shape[1] if if_none is None else if_none
         return jnp.where(any_kept, shares / jnp.where(any_kept, kept, 1), fallback)
 
     def _interference(self, test: HadamardTest) -> Float[Array, "bases ... pairs"]:

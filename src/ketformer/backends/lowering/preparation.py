@@ -35,7 +35,8 @@ def unwound(state: State) -> tuple[State, list[Evolved]]:
     """Where a state starts from, and the circuits that are then applied, in order."""
     later = list[Evolved]()
     while isinstance(state, Evolved) and state.initial is not None:
-        state, later = state.initial, [state, *later]
+        later.insert(0, state)
+        state = state.initial
     return state, later
 
 

@@ -67,7 +67,7 @@ def _simulate(
     shrinks = 1 - rate * np.array([4 / 3, 16 / 15], dtype)
     strings, n_turned = map(np.array, zip(*(measured_strings(wires, basis) for basis in bases), strict=True))
     picks = strings.ravel().astype(np.int32)
-    if _kernel_for(engine, dtype):
+    if _kernel_for(engine, turns):
         picked = _on_kernel(circuit.n_qubits, tables.steps, picks, shrinks, turns)
     else:
         n_states = 2 * segment_length(len(turns)) + 8

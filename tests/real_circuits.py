@@ -1,0 +1,67 @@
+"""Small models, and Qiskit's own simulators as the source of every outcome."""
+
+import equinox as eqx
+import jax
+import numpy as np
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, depolarizing_error
+
+import ketformer as kf
+from ketformer.backends import Noisy
+from ketformer.backends.lowering.recorder import record
+from ketformer.interop.qiskit_circuits import as_qiskit
+from ketformer.interop.transcripts import runs
+from ketformer.training import log_probabilities
+
+
+def random_model(n_memories, n_classes=3, n_qubits=2, n_tokens=2, n_layers=1):
+    """EQSAM, or with n_memories=None the pairwise model, with pooling weights of both signs; and two samples."""
+    sizes = {"n_qubits": n_qubits, "n_tokens": n_tokens, "n_classes": n_classes, "n_layers": n_layers}
+    key = np.array([0, n_memories or 0], np.uint32)
+    model = (
+        kf.nn.Pairwise(**sizes, key=key) if n_memories is None else kf.nn.EQSAM(n_memories=n_memories, **sizes, key=key)
+    )
+    pooling = np.resize(np.float32([1, -0.5, 0.7]), n_tokens)
+    tokens = np.random.default_rng(0).normal(size=(2, n_tokens, n_qubits)).astype(np.float32)
+    return eqx.tree_at(lambda model: model.pooling, model, pooling), tokens
+
+
+@eqx.filter_jit
+def ask(model, inputs, backend, question=log_probabilities):
+    return question(model, inputs, backend.bind(jax.random.key(0)))
+
+
+def chances_on_aer(circuits, gate_error=0.0):
+    """For each circuit, the exact chance of each value of its classical register."""
+    noise = NoiseModel()
+    if gate_error:
+        noise.add_all_qubit_quantum_error(depolarizing_error(4 / 3 * gate_error, 1), ["rx", "ry", "rz", "h"])
+        noise.add_all_qubit_quantum_error(depolarizing_error(16 / 15 * gate_error, 2), ["cx"])
+    unmeasured = [circuit.remove_final_measurements(inplace=False) for circuit in circuits]
+    for circuit, bare in zip(circuits, unmeasured, strict=True):
+        reads = {circuit.find_bit(op.clbits[0]).index: op.qubits[0] for op in circuit.data if op.name == "measure"}
+        bare.save_probabilities([reads[bit] for bit in sorted(reads)])
+    method = "density_matrix" if gate_error else "statevector"
+    result = AerSimulator(method=method, noise_model=noise, max_parallel_threads=1).run(unmeasured, shots=1).result()
+    return [result.data(number)["probabilities"] for number in range(len(circuits))]
+
+
+def answered_by_aer(model, inputs, question=log_probabilities, overlap_test="inverse", gate_error=0.0, misread=0.0):
+    """The answer when every outcome, those that set later angles too, comes from Aer's run of the real circuits."""
+    backend, shares = Noisy(overlap_test=overlap_test), None
+
+    @eqx.filter_jit
+    def replay(shares):
+        return record(question, model, inputs, backend, shares and (lambda number, _: shares[number]))
+
+    shares = [np.zeros(share.shape, share.dtype) for share in eqx.filter_eval_shape(replay, None).shares]
+    for number in range(len(shares)):
+        experiment = jax.device_get(replay(shares).experiments[number])
+        chances = np.array(chances_on_aer([as_qiskit(experiment, run) for run in runs(experiment)], gate_error))
+        readings = np.arange(chances.shape[1])
+        wrong = np.bitwise_count(readings[:, None] ^ readings)
+        chances = chances @ (misread**wrong * (1 - misread) ** (len(experiment.measured) - wrong))
+        outcomes = np.array([experiment.count(readings[[reading]]) for reading in readings])
+        by_basis = (chances @ outcomes).reshape(len(experiment.bases), -1, experiment.n_outcomes)
+        shares[number] = by_basis.swapaxes(1, 2).reshape(shares[number].shape).astype(shares[number].dtype)
+    return replay(shares).answer
