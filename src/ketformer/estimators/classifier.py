@@ -28,6 +28,7 @@ from ketformer.training.resources import require_memory
 
 T = TypeVar("T")
 
+SMALL, LARGE = 1000, 10_000  # numbers of training samples at which defaults change
 _DEFAULT_STEPS = 5000
 _VALIDATION_FRACTION = 0.1
 _COPIES_OF_WEIGHTS = 8  # the weights, their gradient and Adam's two moments, before and after a call
@@ -81,7 +82,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     n_features: int | None = None
     tokenizer: Any = None
     epochs: int | None = None
-    batch_size: int = 32
+    batch_size: int | None = None
     learning_rate: float | None = None
     weight_decay: float | None = None
     input_noise: float | None = None
@@ -101,7 +102,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         "n_features": [count(), None],
         "tokenizer": [StrOptions({PASSTHROUGH}), HasMethods(["fit", "transform"]), None],
         "epochs": [count(), None],
-        "batch_size": [count()],
+        "batch_size": [count(), None],
         "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
         "weight_decay": [Interval(Real, 0, None, closed="left"), None],
         "input_noise": [Interval(Real, 0, None, closed="left"), None],
@@ -125,8 +126,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
         """For the settings of `train` that the user left as None."""
-        epochs = int(np.clip(_DEFAULT_STEPS // -(-n_samples // self.batch_size), 5, 200))
-        return {"epochs": epochs, "learning_rate": 0.01, "weight_decay": 0.0, "input_noise": 0.0}
+        batch_size = self.batch_size or (32 if n_samples < LARGE else 128)
+        epochs = int(np.clip(_DEFAULT_STEPS // -(-n_samples // batch_size), 5, 200))
+        return {
+            "epochs": epochs,
+            "batch_size": batch_size,
+            "learning_rate": 0.01,
+            "weight_decay": 0.0,
+            "input_noise": 0.0,
+        }
 
     def fit(self, X: ArrayLike, y: ArrayLike, validation_data: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
         """Train. `validation_data` is scored after each epoch, and drives `patience`."""
@@ -165,7 +173,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             tokens,
             labels,
             **chosen,
-            batch_size=self.batch_size,
             schedule=self.schedule,
             optimizer=self.optimizer,
             backend=self.backend or EXACT,

@@ -34,7 +34,9 @@ class _OverlapClassifier(Classifier):
         check_qubits(self.n_qubits or 1)
         n_classes = len(self.classes_)
         n_qubits = 4 if n_classes <= 3 else n_readout_wires(n_classes) + 2
-        return TokenRequest(self.n_tokens, self.n_qubits, "n_qubits", n_qubits, _ANGLE_SPREAD, self.n_features)
+        return TokenRequest(
+            self.n_tokens, self.n_qubits, "n_qubits", n_qubits, n_qubits, _ANGLE_SPREAD, self.n_features
+        )
 
     def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
         check_qubits(token_shape[1])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from ketformer import nn
-from ketformer.estimators.classifier import Classifier, count, settings
+from ketformer.estimators.classifier import LARGE, SMALL, Classifier, count, settings
 from ketformer.estimators.tokens import TokenRequest
 
 _MAX_MODES, _MAX_LAYERS = 1024, 100
@@ -30,14 +30,24 @@ class _GaussianClassifier(Classifier):
     }
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
-        return TokenRequest(self.n_tokens, self.token_width, "token_width", 4, 1.0, self.n_features)
+        width = 8 if len(samples) < SMALL else 16
+        return TokenRequest(self.n_tokens, self.token_width, "token_width", width, 1, 1.0, self.n_features)
+
+    def _training_defaults(self, n_samples: int) -> dict[str, Any]:
+        """Noise and decay keep 150 samples from being learned by heart, and fade as there are more."""
+        return super()._training_defaults(n_samples) | {
+            "learning_rate": 0.005,
+            "weight_decay": 0.5 * min(1, 150 / n_samples) ** 0.4,
+            "input_noise": 0.15 * min(1, 2000 / n_samples) ** 0.4,
+        }
 
     def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
+        n_modes = 16 if n_samples < SMALL else 32 if n_samples < LARGE else 64
         return {
             "n_tokens": token_shape[0],
             "token_width": token_shape[1],
             "n_classes": len(self.classes_),
-            "n_modes": self.n_modes or 16,
+            "n_modes": self.n_modes or self.n_heads * -(-n_modes // self.n_heads),
             "n_heads": self.n_heads,
             "n_layers": self.n_layers,
             "n_decoder_layers": self.n_decoder_layers,

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_whole
 
 PASSTHROUGH = "passthrough"
+_DEFAULT_TOKENS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +40,15 @@ class TokenRequest:
     width: int | None
     width_name: str
     default_width: int
+    narrowest: int  # tokens are at least this wide, even if features must repeat
     spread: float
     n_features: int | None
 
     def for_features(self, count: int) -> tuple[int, int]:
         """A shape that holds `count` features."""
-        width = self.width or max(self.default_width, -(-count // (self.n_tokens or count)))
-        shape = self.n_tokens or max(4, -(-count // width)), width
+        share = -(-count // self.n_tokens) if self.n_tokens else min(self.default_width, -(-count // _DEFAULT_TOKENS))
+        width = self.width or max(self.narrowest, share)
+        shape = self.n_tokens or max(_DEFAULT_TOKENS, -(-count // width)), width
         if count > math.prod(shape):
             raise ValueError(f"{count} features do not fit in n_tokens={shape[0]} tokens of {self.width_name}={width}.")
         return shape
@@ -80,7 +83,9 @@ def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Token
         if request.n_features > samples[0].size:
             raise ValueError(f"n_features is {request.n_features}, but a sample has only {samples[0].size} values.")
         return fit_whole(samples, request.for_features(request.n_features), request.spread, request.n_features)
-    shape = request.n_tokens or 4, request.width or request.default_width
+    shape = request.n_tokens or _DEFAULT_TOKENS, request.width or request.default_width
     if samples.ndim > 2:
         return fit_patches(samples, shape, request.spread)
-    return fit_whole(samples, shape, request.spread, None if samples.shape[1] <= math.prod(shape) else math.prod(shape))
+    if samples.shape[1] > math.prod(shape):
+        return fit_whole(samples, shape, request.spread, math.prod(shape))
+    return fit_whole(samples, request.for_features(samples.shape[1]), request.spread, None)
