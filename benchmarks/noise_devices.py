@@ -3,7 +3,7 @@
 import argparse
 
 import numpy as np
-from noise_problem import trained
+from noise_problem import fine_tuned, trained
 from qiskit_aer.primitives import SamplerV2
 
 import ketformer as kf
@@ -22,9 +22,12 @@ def main():
     parser.add_argument("device", nargs="?", default="aer", help="aer, or a fake device's class, such as FakeTorino")
     parser.add_argument("--shots", type=int, default=8192)
     parser.add_argument("--test-per-class", type=int, default=128)
+    parser.add_argument("--gate-error", type=float, help="first train five more epochs under this gate error")
     arguments = parser.parse_args()
     model, data = trained(test_per_class=arguments.test_per_class)
-    exact = model.predict(data.x_test)
+    if arguments.gate_error:
+        model = fine_tuned(model, data, kf.backends.Noisy(shots=arguments.shots, gate_error=arguments.gate_error))
+    exact = model.set_params(backend=None).predict(data.x_test)
     backend = kf.backends.Qiskit(sampler_for(arguments.device), shots=arguments.shots)
     measured = model.set_params(backend=backend).predict(data.x_test)
     print(
