@@ -38,16 +38,16 @@ def test_gradients_agree_with_finite_differences_even_when_noise_erases_the_stat
 
 @pytest.mark.parametrize("engine", ["kernel", "xla"])
 def test_a_circuit_without_gates_stays_in_zero(engine):
-    np.testing.assert_allclose(noisy_chances(Circuit(1), [], [0], ["Z"], 0.1, engine), [[1, 0]])
+    np.testing.assert_allclose(noisy_chances(Circuit(1), [], (0,), ("Z",), 0.1, engine), [[1, 0]])
 
 
 def test_too_large_a_simulation_is_refused_with_the_size_that_fits(monkeypatch):
     monkeypatch.setattr(simulate, "available_bytes", lambda: 2 * 4**8 * simulate.VECTOR_BYTES)
 
     def loss(n_qubits, angles):
-        return noisy_chances(templates.embedding(n_qubits, 0), [angles], [0], ["Z"], 0.1, "auto")[0, 0]
+        return noisy_chances(templates.embedding(n_qubits, 0), [angles], (0,), ("Z",), 0.1, "auto")[0, 0]
 
-    with pytest.raises(MemoryError, match=r"circuit of 20 qubits.*up to 8 qubits fit"):
+    with pytest.raises(MemoryError, match=r"circuit of 20 qubits.*Up to 8 qubits fit for prediction"):
         loss(20, np.zeros(20, "f"))
-    with pytest.raises(MemoryError, match=r"circuit of 8 qubits.*up to 6 qubits fit"):  # gradients need more
+    with pytest.raises(MemoryError, match=r"circuit of 8 qubits.*and 6 for training"):  # gradients need more
         jax.grad(loss, 1)(8, np.zeros(8, "f"))

@@ -9,12 +9,8 @@ from numpy.typing import NDArray
 
 from ketformer.engine.density.tables import HIGH_SHIFT, IS_CNOT, LOW_SHIFT, PARTNERS, SIGNS, segment_length
 
+COEFFICIENT_BYTES = 24  # with its indices and intermediate values, in a state so large that it runs alone
 _VALUES_AT_ONCE = 2**20
-
-
-def width(size: int) -> int:
-    """How many circuits run together."""
-    return max(1, _VALUES_AT_ONCE // size)
 
 
 def sweep(
@@ -40,4 +36,4 @@ def sweep(
         whole = tuple(part[:n_whole].reshape(n_whole // length, length, *part.shape[1:]) for part in (steps, angles))
         return segment(lax.scan(segment, state, whole)[0], (steps[n_whole:], angles[n_whole:]))[0][picks]
 
-    return lax.map(run, angles.T, batch_size=width(size)).T
+    return lax.map(run, angles.T, batch_size=max(1, _VALUES_AT_ONCE // size)).T
