@@ -25,10 +25,8 @@ def alone(*sizes):
     run()
     began = time.perf_counter()
     run()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"{sizes[0]:,} tokens, {sizes[1] if sizes[1:] else 'no'} memories: {duration(time.perf_counter() - began)}, {peak:.2f} GB"
-    )
+    seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"{sizes[0]:,} tokens, {sizes[1] if sizes[1:] else 'no'} memories: {duration(seconds)}, {peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def circuit_json(circuit: ScoreCircuit, queries: ArrayLike, keys: ArrayLike) -> 
 
 
 def draw_mesh(circuit: ScoreCircuit) -> "Figure":
-    """Light runs from left to right. Colour shows the share that a beamsplitter crosses over, or an attenuator passes."""
+    """Light runs from left to right. Colour is the share that a beamsplitter crosses over or an attenuator passes."""
     from matplotlib.figure import Figure
 
     n_modes, n_columns = circuit.mesh.n_modes, circuit.mesh.n_columns

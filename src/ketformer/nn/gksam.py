@@ -1,7 +1,5 @@
 """GKSAM (Kashiwagi, Tsunoo, Watanabe: Gaussian kernelized self-attention), the classical twin of PGKET's attention."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -13,7 +11,7 @@ from ketformer.nn.transformer import TransformerClassifier
 
 
 class GaussianAttention(Attention):
-    """Scores are exp(-|W (x - y)|^2 / 2), with a free matrix W for each head. The arguments are `PhotonicAttention`'s."""
+    """Scores are exp(-|W (x - y)|^2 / 2), with a free matrix W for each head. Arguments as in `PhotonicAttention`."""
 
     projection: Float[Array, "heads width width"]
 

@@ -59,7 +59,7 @@ class Seq2Seq(Transformer):
             return (symbol, kept), symbol
 
         start = jnp.full(batch, -1, int), [jnp.zeros((*batch, length, table.shape[1]), table.dtype)] * len(self.decoder)
-        places = jnp.arange(length), _positions(length, table.shape[1]).astype(table.dtype)
+        places = jnp.arange(length), jnp.asarray(_positions(length, table.shape[1]), table.dtype)
         return jnp.moveaxis(lax.scan(step, start, places)[1], 0, -1)
 
     def _read(self, source: Symbols, backend: Backend) -> Tokens:

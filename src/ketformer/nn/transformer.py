@@ -29,7 +29,7 @@ class EncoderBlock(eqx.Module):
 
 
 class DecoderBlock(eqx.Module):
-    """Eqs. 25-26. Cross-attention reads the encoder's output; the paper writes its input, which would leave it unused."""
+    """Eqs. 25-26. Cross-attention reads the encoder's output; the paper's Eq. 26 would leave it unused."""
 
     masked_attention: SoftmaxAttention
     cross_attention: SoftmaxAttention

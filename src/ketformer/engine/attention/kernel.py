@@ -74,7 +74,7 @@ def _exponentiate(
 
 @kernel
 def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """Takes queries, keys, values and bias. Gives unnormalised mixes, and each query's peak logit and sum of weights."""
+    """Takes queries, keys, values and bias. Gives each query's unnormalised mix, peak logit and sum of weights."""
     n_queries, n_keys, depth, width, causal, n_parts = header[0], header[1], header[2], header[3], header[4], header[5]
     at_query, at_key = chunk // n_parts * n_queries, chunk // n_parts * n_keys
     keys, values = skip(floats(buffers[1]), at_key * depth), skip(floats(buffers[2]), at_key * width)

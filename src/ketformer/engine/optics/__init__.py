@@ -1,4 +1,4 @@
-"""Coherent light through linear optics. It stays coherent, so one amplitude a mode is exact: there is no Fock cutoff."""
+"""Coherent light through linear optics. It stays coherent, so one amplitude a mode is exact: no Fock cutoff."""
 
 from ketformer.engine.optics.clicks import metric
 
