@@ -1,17 +1,12 @@
 import csv
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import ketformer as kf
 from ketformer.cli import options
-
-
-def _as_cell(label: Any) -> Any:
-    """Keep a spreadsheet from running a class's name as a formula."""
-    return f"'{label}" if isinstance(label, str) and label.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else label
 
 
 def predict(
@@ -22,6 +17,7 @@ def predict(
     seed: options.Seed = 0,
 ) -> None:
     """Print CSV with a row for each sample: its prediction, each class's probability, and its label if known."""
+    from ketformer.data.cells import as_cell
     from ketformer.data.formats import read_samples
 
     estimator, labels = kf.load(model_file), None
@@ -34,11 +30,11 @@ def predict(
         dataset = kf.load_dataset(data, classes=wanted, test_per_class=test_per_class, random_state=seed)
         samples, labels = dataset.x_test, dataset.y_test
     chances = estimator.predict_proba(samples)
-    columns = {"prediction": map(_as_cell, estimator.classes_[chances.argmax(1)].tolist())}
+    columns = {"prediction": map(as_cell, estimator.classes_[chances.argmax(1)].tolist())}
     for name, column in zip(estimator.classes_, chances.T, strict=True):
         columns[f"probability_{name}"] = map("{:.6g}".format, column.tolist())
     if labels is not None:
-        columns["label"] = map(_as_cell, labels.tolist())
+        columns["label"] = map(as_cell, labels.tolist())
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows(zip(*columns.values(), strict=True))

@@ -3,8 +3,21 @@
 import os
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pooch
+
+
+class DataFile(NamedTuple):
+    path: Path
+    published_checksum: str  # SHA-256, or another hash after its name and a colon
+
+    def sha256(self) -> str:
+        return pooch.file_hash(str(self.path))
+
+    def is_official(self) -> bool:
+        algorithm, _, expected = self.published_checksum.rpartition(":")
+        return pooch.file_hash(str(self.path), algorithm or "sha256") == expected
 
 
 def data_folder() -> Path:

@@ -1,0 +1,126 @@
+"""Check a study against its models and data, and list its runs with their controls and baselines."""
+
+import dataclasses
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+
+from ketformer.backends import Noisy
+from ketformer.data import Dataset
+from ketformer.estimators.registry import classifier_named
+from ketformer.studies.baselines import BASELINES, Features
+from ketformer.studies.results import Entrant
+from ketformer.studies.runs import Run, build
+from ketformer.studies.splits import Splits
+from ketformer.studies.study import Model, Study, Task, require_distinct
+from ketformer.studies.tuning import N_FOLDS
+
+CONTROLS = {"no entangling gates": ("entangle", False), "uniform attention": ("uniform_attention", True)}
+
+_SET_BY_THE_STUDY = {"random_state", "verbose", "backend", "optimizer"}
+_SAMPLES_TO_COMPARE = 64
+
+
+def _known_settings(model: Model) -> dict[str, Any]:
+    if model.name in BASELINES:
+        raise ValueError(f"Every study includes the baselines, so leave {model.name!r} out of its models.")
+    defaults = classifier_named(model.name)().get_params()
+    return {name: value for name, value in defaults.items() if name not in _SET_BY_THE_STUDY}
+
+
+def _on_task(study: Study, model: Model, task: Task) -> Model:
+    known = _known_settings(model)
+    shared = {name: value for name, value in study.settings.items() if name in known}
+    return replace(model, settings=shared | model.settings | task.settings.get(model.label, {}))
+
+
+def check_models(study: Study) -> None:
+    """Refuse a wrong name or value now, and not in every run."""
+    if unused := sorted(study.settings.keys() - {name for model in study.models for name in _known_settings(model)}):
+        raise ValueError(f"No model of the study takes the setting {unused[0]!r}.")
+    kinds_of_noise = [field.name for field in dataclasses.fields(Noisy) if field.repr]
+    for model in (_on_task(study, model, task) for model in study.models for task in study.tasks):
+        if unknown := sorted((model.settings | model.search).keys() - (known := _known_settings(model)).keys()):
+            raise ValueError(f"{model.name} has no setting {unknown[0]!r} in a study. It has: {', '.join(known)}.")
+        if unknown := sorted(model.noise.keys() - set(kinds_of_noise)):
+            raise ValueError(f"There is no noise named {unknown[0]!r}. The kinds are: {', '.join(kinds_of_noise)}.")
+        if model.search and not study.tune:
+            raise ValueError(f"{model.label} has a search, so the study needs `tune`: how many candidates to try.")
+        for tried in [{}, *({name: value} for name, values in model.search.items() for value in values)]:
+            try:
+                build(model, 0).set_params(**tried)._validate_params()
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"{model.label}: {error}") from error
+
+
+def _check_split(study: Study, task: Task, split: Dataset) -> None:
+    try:
+        check_classification_targets(split.y_train)
+        shapes = {check_array(samples, allow_nd=True).shape[1:] for samples in (split.x_train, split.x_test)}
+        if len(shapes) > 1:
+            raise ValueError(f"training and test samples differ in shape: {sorted(shapes)}.")
+        if study.tune and np.unique(split.y_train, return_counts=True)[1].min() < N_FOLDS:
+            raise ValueError(f"tuning needs at least {N_FOLDS} training samples of each class.")
+    except ValueError as error:
+        raise ValueError(f"{task.label}: {error}") from error
+
+
+def _feature_owners(study: Study, splits: Splits) -> dict[str, str]:
+    """For each model, the first one whose features on every task are the same, but for their scale."""
+    examples: dict[str, list] = {model.label: [] for model in study.models}
+    for task in study.tasks:
+        split, by_request = splits[task.label, study.seeds[0]], {}
+        _check_split(study, task, split)
+        for model in study.models:
+            features = Features(build(_on_task(study, model, task), 0))
+            if (request := features.request(split.x_train, split.y_train)) not in by_request:
+                rows = features.fit(split.x_train, split.y_train).transform(split.x_train[:_SAMPLES_TO_COMPARE])
+                by_request[request] = rows.ravel() / (np.abs(rows).max() or 1)
+            examples[model.label].append(by_request[request])
+
+    def are_alike(one: str, other: str) -> bool:
+        pairs = zip(examples[one], examples[other], strict=True)
+        return all(a.shape == b.shape and np.allclose(a, b, atol=1e-5) for a, b in pairs)
+
+    return {label: next(other for other in examples if are_alike(label, other)) for label in examples}
+
+
+def plan(study: Study, splits: Splits) -> tuple[list[Entrant], list[Run]]:
+    owners = _feature_owners(study, splits)
+    lineup: list[tuple[Entrant, Model, dict[str, Any]]] = []  # with the model it stems from, and what it changes
+    for model in study.models:
+        lineup.append((Entrant(model.label, model.name, owners[model.label]), model, {}))
+        current = _known_settings(model) | _on_task(study, model, study.tasks[0]).settings
+        for control, (setting, value) in CONTROLS.items() if study.controls else ():
+            if current.get(setting, value) != value:
+                entrant = Entrant(f"{model.label}, {control}", model.name, owners[model.label], model.label)
+                lineup.append((entrant, model, {setting: value}))
+    with_own_features = [model for model in study.models if owners[model.label] == model.label]
+    for model in with_own_features:
+        suffix = f", features of {model.label}" if len(with_own_features) > 1 else ""
+        for name, baseline in BASELINES.items():
+            lineup.append((Entrant(baseline.label + suffix, name, model.label, is_baseline=True), model, {}))
+    require_distinct(entrant.label for entrant, *_ in lineup)
+
+    runs: list[Run] = []
+    for task in study.tasks:
+        for entrant, model, changes in lineup:
+            model = _on_task(study, model, task)
+            for seed in study.seeds:
+                is_example = seed == study.seeds[0] and not entrant.is_baseline
+                run = Run(
+                    task=task.label,
+                    label=entrant.label,
+                    seed=seed,
+                    model=replace(model, settings=model.settings | changes),
+                    baseline=entrant.name if entrant.is_baseline else None,
+                    pixel_noise=task.pixel_noise,
+                    tune=study.tune,
+                    wants_attention=is_example,
+                    wants_cost=is_example and study.hardware_cost,
+                )
+                runs.append(run)
+    return [entrant for entrant, *_ in lineup], runs
