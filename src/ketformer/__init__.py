@@ -30,8 +30,8 @@ _HOMES = {
     "load": "estimators.model_file",
     "circuits": "interop",
     "cost": "interop",
-    "compare": "studies",
-    "reproduce": "studies",
+    "compare": "reports",
+    "reproduce": "reports",
     "Study": "studies",
     **{entry.class_name: f"estimators.{entry.module}" for entry in MODELS.values()},
 }
