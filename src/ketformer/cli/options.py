@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import ast
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,16 @@ Classes = Annotated[str | None, typer.Option(metavar="0,1,2", help="Keep these c
 TrainPerClass = Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw N training samples of each class.")]
 TestPerClass = Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw N test samples of each class.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
+Epochs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Passes over the training data.")]
+
+StudyFolder = Annotated[Path, typer.Option(metavar="DIR", help="Holds the runs and the report. A study resumes there.")]
+Seeds = Annotated[int | None, typer.Option(min=1, metavar="N", help="Repeat with seeds 0 to N - 1.")]
+SharedSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="For every model that has it. Repeatable.")
+]
+Validation = Annotated[bool, typer.Option("--validation", help="Score on held-out training data, not on test data.")]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at a time. By default, one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")]
 
 
 def parse_classes(text: str | None) -> list[int] | None:
@@ -20,13 +31,13 @@ def parse_classes(text: str | None) -> list[int] | None:
         ) from None
 
 
-def parse_settings(assignments: list[str]) -> dict[str, Any]:
+def parse_settings(assignments: list[str], option: str = "--set") -> dict[str, Any]:
     """Read NAME=VALUE, where a value is a number, true, false, none or a word."""
     settings = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
-            raise ValueError(f"--set takes NAME=VALUE, such as n_qubits=4, but got {assignment!r}.")
+            raise ValueError(f"{option} takes NAME=VALUE, such as n_qubits=4 or shots=100, but got {assignment!r}.")
         try:
             value = ast.literal_eval(text.capitalize())
         except (ValueError, SyntaxError):

@@ -5,6 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ketformer.studies.splits import DataRecord
 from ketformer.studies.study import Settings, Study
 
@@ -97,6 +100,11 @@ class Results:
     def values(self, task: str, label: str, measure: str = "test_accuracy") -> dict[int, float]:
         """By seed, for the runs that have the measure."""
         return {run.seed: value for run in self.runs(task, label) if (value := getattr(run, measure)) is not None}
+
+    def confusion(self, task: str, label: str) -> NDArray:
+        """Counts by true and predicted class, over all seeds."""
+        n_classes = len(self.data[task].classes)
+        return sum((np.array(run.confusion) for run in self.runs(task, label)), np.zeros((n_classes, n_classes), int))
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows of results.csv. `pandas.DataFrame` takes them as they are."""

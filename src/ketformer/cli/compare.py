@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import ketformer as kf
+from ketformer.cli import options
+from ketformer.cli.report import conclude
+
+_DEFAULT_BUDGET = 8
+
+
+def _model(text: str, noise: dict[str, Any]) -> dict[str, Any]:
+    name, _, own = text.partition(":")
+    return {"name": name, "settings": options.parse_settings(own.split(",") if own else [], "MODEL:"), "noise": noise}
+
+
+def compare(
+    context: typer.Context,
+    out: options.StudyFolder,
+    models: Annotated[
+        list[str] | None, typer.Argument(metavar="MODEL...", help="Such as eqsam, or eqsam:n_memories=2,n_layers=1.")
+    ] = None,
+    data: Annotated[list[str] | None, typer.Option(metavar="NAME", help="digits by default. Repeatable.")] = None,
+    classes: options.Classes = None,
+    train_per_class: options.TrainPerClass = None,
+    test_per_class: options.TestPerClass = None,
+    seeds: options.Seeds = None,
+    epochs: options.Epochs = None,
+    settings: options.SharedSettings = None,
+    noise: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Shots or noise, such as shots=1000. Repeatable.")
+    ] = None,
+    tune: Annotated[bool, typer.Option("--tune", help="Tune every model and baseline on training data.")] = False,
+    budget: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help=f"Tune with N candidates each, and not {_DEFAULT_BUDGET}.")
+    ] = None,
+    controls: Annotated[
+        bool, typer.Option("--controls", help="Add the models without entangling gates, and with uniform attention.")
+    ] = False,
+    validation: options.Validation = False,
+    study: Annotated[Path | None, typer.Option(metavar="FILE", help="Read the whole study from a TOML file.")] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Compare models with each other and with classical baselines, on the same splits."""
+    if study is not None:
+        if any(value for name, value in context.params.items() if name not in ("study", "out", "jobs", "scheduler")):
+            raise ValueError("--study states the whole study, so only --out, --jobs and --scheduler go with it.")
+        grid = kf.Study.from_toml(study)
+    elif not models:
+        raise ValueError("Name at least one model, as in `ketformer compare eqsam --out DIR`, or give --study FILE.")
+    else:
+        draw = {"train_per_class": train_per_class, "test_per_class": test_per_class}
+        grid = kf.Study(
+            [_model(text, options.parse_settings(noise or [], "--noise")) for text in models],
+            [{"data": name, "classes": options.parse_classes(classes), **draw} for name in data or ["digits"]],
+            settings=({} if epochs is None else {"epochs": epochs}) | options.parse_settings(settings or []),
+            tune=budget or (_DEFAULT_BUDGET if tune else 0),
+            controls=controls,
+            validation=validation,
+            **({} if seeds is None else {"seeds": seeds}),
+        )
+    conclude(kf.compare(grid, out=out, jobs=jobs, scheduler=scheduler))

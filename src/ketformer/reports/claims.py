@@ -1,0 +1,155 @@
+"""A paper's tables with our results beside its claims, and what follows from them."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+from ketformer.reports.comparison import SIGNED, differences, verdict
+from ketformer.reports.figures import mean, mean_and_deviation, percent, scored_on, seeds
+from ketformer.reports.table import Table
+from ketformer.studies import Results
+from ketformer.studies.papers import eqsam, pgket
+
+_BEST = "best_epoch_test_accuracy"
+_NEAR = 1.0  # points of accuracy
+
+
+def _baselines(results: Results) -> list[str]:
+    return [entrant.label for entrant in results.entrants if entrant.is_baseline]
+
+
+def _tally(verdicts: Iterable[str]) -> str:
+    found = list(verdicts)
+    return f"better in {found.count('better')} of {len(found)} cells and worse in {found.count('worse')}"
+
+
+def _eqsam_table(results: Results, title: str, claims: dict[tuple[str, str], eqsam.Claim]) -> Table:
+    split = scored_on(results)
+    table = Table(
+        title,
+        f"Accuracy in per cent, mean ± standard deviation over {seeds(results)}. Our result is the last epoch. The "
+        f"best epoch is chosen by {split} data, and is here only because the claims look chosen that way; the gap "
+        "is the best epoch minus the claim. The SVM has the same features.",
+        ["Task", "Model", "Claim", "Last epoch", "Best epoch", "Gap", "SVM", "Train: claim", "Train: ours"],
+        n_names=2,
+    )
+    for cell, claim in claims.items():
+        if cell[0] in results.data:
+            best = percent(results, *cell, _BEST)
+            row = [
+                f"{claim.test:.2f} ± {claim.test_deviation:.2f}",
+                mean_and_deviation(percent(results, *cell)),
+                mean_and_deviation(best),
+                mean((score - claim.test for score in best), SIGNED),
+                mean(percent(results, cell[0], "SVM")),
+                f"{claim.train:.2f}",
+                mean(percent(results, *cell, "train_accuracy")),
+            ]
+            table.rows.append([*cell, *row])
+    return table
+
+
+def eqsam_report(results: Results) -> tuple[list[Table], list[str]]:
+    tables = [
+        _eqsam_table(results, "Table 2: memories against pairwise attention", eqsam.TABLE_2_CLAIMS),
+        _eqsam_table(results, f"Table 4: depolarising noise, p = {eqsam.DEPOLARIZING}", eqsam.TABLE_4_CLAIMS),
+    ]
+    if len(results.records) < results.n_planned:
+        return tables, []
+    from_chance = max(
+        abs(score - 100 / len(data.classes))
+        for task, data in results.data.items()
+        for score in percent(results, task, eqsam.label(1))
+    )
+    claims = {
+        cell: claim.test
+        for cell, claim in (eqsam.TABLE_2_CLAIMS | eqsam.TABLE_4_CLAIMS).items()
+        if cell[0] in results.data and cell[1] != eqsam.label(1)
+    }
+    best = [fmean(percent(results, *cell, _BEST)) - claim for cell, claim in claims.items()]
+    last = [fmean(percent(results, *cell)) - claim for cell, claim in claims.items()]
+    noiseless = [(task, label) for task, label in claims if (task, label) in eqsam.TABLE_2_CLAIMS]
+    under_noise = [
+        fmean(differences(results, task, eqsam.label(count, noisy=True), eqsam.label(count)))
+        for task in results.data
+        for count in (2, 3, 4)
+    ]
+    against_pairwise = (verdict(differences(results, task, eqsam.label(4), eqsam.PAIRWISE)) for task in results.data)
+    against_svm = (verdict(differences(results, *cell, "SVM")) for cell in noiseless)
+    return tables, [
+        f"With one memory, every run is within {from_chance:.2f} points of chance.",
+        f"In the other {len(claims)} cells, the best epoch is on average {fmean(map(abs, best)):.2f} points from the "
+        f"claim (signed: {fmean(best):+.2f}), and {sum(abs(gap) > _NEAR for gap in best)} of them are more than "
+        f"{_NEAR:g} point off. The last epoch is on average {fmean(map(abs, last)):.2f} points from it "
+        f"(signed: {fmean(last):+.2f}).",
+        f"Table 2's models, but for those with one memory, average "
+        f"{fmean(fmean(percent(results, *cell)) for cell in noiseless):.2f} % at the last epoch. Against the SVM they "
+        f"are {_tally(against_svm)}, by paired 95 % intervals.",
+        f"Against pairwise attention, four memories are {_tally(against_pairwise)}.",
+        f"The noise changes last-epoch accuracy by {min(under_noise):+.2f} to {max(under_noise):+.2f} points.",
+    ]
+
+
+def _pgket_accuracy(results: Results, title: str, claims: dict[str, pgket.Claim]) -> Table:
+    table = Table(
+        title,
+        f"{scored_on(results).capitalize()} accuracy in per cent at the last epoch, mean ± standard deviation over "
+        f"{seeds(results)}. The classical baselines have the same features.",
+        ["Task", "Claim", pgket.EXACT, pgket.WITH_SHOTS, *_baselines(results)],
+        n_names=1,
+    )
+    for task, claim in claims.items():
+        if task in results.data:
+            ours = (mean_and_deviation(percent(results, task, label), ".1f") for label in table.header[2:])
+            table.rows.append([task, f"{100 * claim.accuracy:.1f}", *ours])
+    return table
+
+
+def _pgket_training(results: Results, claims: dict[str, pgket.Claim]) -> Table:
+    split = scored_on(results)
+    table = Table(
+        "Tables III to V: final loss and convergence",
+        f"Means over {seeds(results)}. The paper does not say which loss it gives. The convergence epoch is the first "
+        f"to reach 95 % of the run's peak {split} accuracy.",
+        ["Task", "Model", "Loss: claim", "Loss: train", f"Loss: {split}", "Epoch: claim", "Epoch: ours"],
+        n_names=2,
+    )
+    for task, claim in claims.items():
+        for label in (pgket.EXACT, pgket.WITH_SHOTS):
+            losses = (mean(results.values(task, label, loss).values(), ".3f") for loss in ("train_loss", "test_loss"))
+            epoch = mean(results.values(task, label, "convergence_epoch").values(), ".0f")
+            table.rows.append([task, label, f"{claim.loss:.3f}", *losses, str(claim.convergence_epoch), epoch])
+    return table
+
+
+def pgket_report(results: Results) -> tuple[list[Table], list[str]]:
+    everything = pgket.TABLE_III_CLAIMS | pgket.TABLE_IV_CLAIMS | pgket.TABLE_V_CLAIMS
+    claims = {task: claim for task, claim in everything.items() if task in results.data}
+    tables = [
+        _pgket_accuracy(results, "Table III: MedMNIST", pgket.TABLE_III_CLAIMS),
+        _pgket_accuracy(results, "Table IV: CIFAR-10", pgket.TABLE_IV_CLAIMS),
+        _pgket_accuracy(results, f"Table V: MedMNIST with pixel noise of {pgket.PIXEL_NOISE}", pgket.TABLE_V_CLAIMS),
+        _pgket_training(results, claims),
+    ]
+    if len(results.records) < results.n_planned:
+        return tables, []
+
+    def gaps(label: str) -> list[float]:
+        return [fmean(percent(results, task, label)) - 100 * claim.accuracy for task, claim in claims.items()]
+
+    def against(one: str, other: str) -> str:
+        return _tally(verdict(differences(results, task, one, other)) for task in claims)
+
+    ours, n_cells = gaps(pgket.EXACT), len(claims)
+    classical = list(map(max, zip(*map(gaps, _baselines(results)), strict=True)))
+    train = fmean(fmean(percent(results, task, pgket.EXACT, "train_accuracy")) for task in claims)
+    return tables, [
+        f"With exact scores, PGKET comes within {_NEAR:g} point of the claim, or above it, in "
+        f"{sum(gap >= -_NEAR for gap in ours)} of {n_cells} cells. Its gaps are {min(ours):+.1f} to {max(ours):+.1f} "
+        f"points, and its training accuracy averages {train:.1f} %.",
+        f"A classical baseline comes that near in {sum(gap >= -_NEAR for gap in classical)} of {n_cells} cells.",
+        f"Against the SVM, PGKET is {against(pgket.EXACT, 'SVM')}, by paired 95 % intervals.",
+        f"Against exact scores, 16 shots are {against(pgket.WITH_SHOTS, pgket.EXACT)}.",
+    ]
+
+
+PAPER_REPORTS = {"eqsam": eqsam_report, "pgket": pgket_report}
