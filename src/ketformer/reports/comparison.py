@@ -44,7 +44,7 @@ def accuracy_table(results: Results) -> Table:
         train = mean(percent(results, *cell, "train_accuracy"))
         size = mean((run.n_parameters for run in runs), ",.0f")
         time = number(median(run.fit_seconds for run in runs) if runs else None)
-        table.rows.append([*cell, str(len(runs)), mean_and_deviation(scores), interval(scores), train, size, time])
+        table.rows.append([*cell, str(len(runs)), mean_and_deviation(scores), interval(scores, 0), train, size, time])
     return table
 
 
@@ -81,7 +81,7 @@ def differences_table(results: Results) -> Table:
         for pair in _pairs(results.entrants):
             gaps = differences(results, task, *pair)
             tally = ", ".join(str(np.sum(np.sign(gaps) == sign)) for sign in (1, 0, -1))
-            table.rows.append([task, *pair, mean(gaps, SIGNED), interval(gaps, SIGNED), tally, verdict(gaps)])
+            table.rows.append([task, *pair, mean(gaps, SIGNED), interval(gaps, -100, SIGNED), tally, verdict(gaps)])
     return table
 
 

@@ -29,7 +29,7 @@ def curves_svg(runs: list[Record], scored_on: str) -> bytes:
     """The mean over seeds, in a band from the lowest to the highest."""
     with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(3.4, 2.9))
-        figure.subplots_adjust(left=0.17, right=0.96, bottom=0.135, top=0.92, hspace=0.14)
+        figure.subplots_adjust(left=0.15, right=0.96, bottom=0.135, top=0.92, hspace=0.36)
         above, below = figure.subplots(2, sharex=True)
         for axes, measure, scale, name in ((above, "accuracy", 100, "accuracy, %"), (below, "loss", 1, "loss")):
             for split, colour in _COLOURS.items():
@@ -40,9 +40,9 @@ def curves_svg(runs: list[Record], scored_on: str) -> bytes:
                     label, marker = scored_on if split == "test" else split, "o" if n_epochs == 1 else ""
                     axes.fill_between(shown + 1, values.min(0), values.max(0), color=colour, alpha=0.18, linewidth=0)
                     axes.plot(shown + 1, values.mean(0), color=colour, linewidth=1.1, label=label, marker=marker)
-            axes.set_ylabel(name)
-            axes.yaxis.set_major_locator(MaxNLocator(4))
-        below.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.set_title(name, loc="left", fontsize=8.5, pad=4)
+            axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        below.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
         below.set_xlabel("epoch")
         above.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, frameon=False, borderaxespad=0)
         picture = io.BytesIO()

@@ -35,7 +35,10 @@ def mean_and_deviation(values: Iterable[float], form: str = ".2f") -> str:
     return f"{found.mean:{form}} ± {found.deviation:{form}}"
 
 
-def interval(values: Iterable[float], form: str = ".2f") -> str:
+def interval(values: Iterable[float], lowest: float, form: str = ".2f") -> str:
+    """For per cent or points, cut to what is possible."""
     if (found := estimate(values)) is None or found.margin is None:
         return MISSING
-    return f"{number(found.mean - found.margin, form)} to {number(found.mean + found.margin, form)}"
+    return (
+        f"{number(max(found.mean - found.margin, lowest), form)} to {number(min(found.mean + found.margin, 100), form)}"
+    )
