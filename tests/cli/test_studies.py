@@ -32,7 +32,12 @@ def test_reproduce_shows_claims_beside_results(run, tmp_path):
     assert status == 0
     assert all(text in out for text in ("Table III", "Table V", "84.5", "75.6", "not the paper's full protocol"))
     rows = [row for row in rows_in(tmp_path) if row["model"] == "pgket" and row["seed"] == "0"]
-    assert [(row["pixel_noise"], row["shots"]) for row in rows] == [("0", ""), ("0", "16"), ("0.4", ""), ("0.4", "16")]
+    assert [(row["pixel_noise"], row["shots"]) for row in rows] == [
+        ("0", "0"),
+        ("0", "16"),
+        ("0.4", "0"),
+        ("0.4", "16"),
+    ]
 
 
 @pytest.mark.parametrize(

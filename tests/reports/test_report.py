@@ -16,6 +16,7 @@ from ketformer.data.download import DataFile
 from ketformer.reports import comparison
 from ketformer.reports.summary import summarise
 from ketformer.reports.table import Table
+from ketformer.reports.terminal import print_summary
 from ketformer.studies import Model, Results
 from ketformer.studies.papers import eqsam, paper_study
 from ketformer.studies.results import Entrant
@@ -59,9 +60,17 @@ def test_names_stay_text_in_the_csv_the_latex_and_the_terminal(results, capsys):
     for text in (r"50\%\_a\&b", r"\textless{}script\textgreater{}", "& =1+1 &", r"{[}red]\$\textbackslash{}frac\{"):
         assert text in latex
     assert r"\<script\>" in (results.folder / "tables.md").read_text("utf-8")
-    summarise(results).print()
+    print_summary(summarise(results))
     assert LABEL in capsys.readouterr().out
     assert Table("t", "n", ["a"], 1, [["x\x1b[2J\ny"]]).as_markdown().endswith("| x \\[2J y |\n")
+
+
+def test_a_narrow_terminal_gets_every_figure_unbroken(results, capsys):
+    summary = summarise(results)
+    print_summary(replace(summary, cautions=[]), width=60)
+    shown = capsys.readouterr().out
+    assert max(map(len, shown.splitlines())) <= 60
+    assert all(cell in shown for row in summary.tables[0].rows for cell in row)
 
 
 def test_the_page_stands_alone_and_records_where_its_figures_came_from(results):

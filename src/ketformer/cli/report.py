@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 def conclude(results: "Results") -> None:
     """Print the tables, and fail if a run did."""
     from ketformer.reports.summary import summarise
+    from ketformer.reports.terminal import print_summary
 
-    summarise(results).print()
+    print_summary(summarise(results))
     print(f"Report: {results.folder / 'report.html'}")
     if results.failures:
         typer.echo(f"Error: {len(results.failures)} of {results.n_planned} runs failed.", err=True)

@@ -1,18 +1,12 @@
 """All that a report says in words and tables, whatever its format."""
 
-import sys
 from dataclasses import dataclass, replace
-
-from rich.console import Console
-from rich.text import Text
 
 from ketformer.reports import comparison
 from ketformer.reports.claims import PAPER_REPORTS
-from ketformer.reports.table import Table, latex_text, markdown_text, printable
+from ketformer.reports.table import Table, latex_text, markdown_text
 from ketformer.studies import Results
 from ketformer.studies.papers import paper_study
-
-_WIDTH_IN_A_FILE = 160
 
 
 @dataclass
@@ -21,16 +15,6 @@ class Summary:
     cautions: list[str]  # what a reader must know before quoting a figure
     findings: list[str]
     tables: list[Table]
-
-    def print(self) -> None:
-        console = Console(width=None if sys.stdout.isatty() else _WIDTH_IN_A_FILE, highlight=False)
-        for table in self.tables:
-            if not table.is_detail:
-                console.print(Text(table.title, "bold"), Text(table.note, "dim"), table.for_terminal(), "", sep="\n")
-        for line in self.findings:
-            console.print(Text(printable(line)), soft_wrap=True)
-        for line in self.cautions:
-            console.print(Text(f"Note: {printable(line)}", "yellow"), soft_wrap=True)
 
     def as_markdown(self) -> str:
         lines = "".join(f"- {markdown_text(line)}\n" for line in self.findings + self.cautions)
@@ -68,8 +52,8 @@ def _cautions(results: Results) -> list[str]:
         )
     if len({str(record.versions) for record in results.records}) > 1:
         cautions.append("The runs were made with different software versions or machines.")
-    if study.hardware_cost and results.records and not any(record.cost for record in results.records):
-        cautions.append('Hardware cost was not counted. For qubit models that needs: pip install ".[qiskit]"')
+    uncounted = {record.label: record.why_no_cost for record in results.records if record.why_no_cost}
+    cautions += [f"No hardware cost for {label}: {reason}" for label, reason in uncounted.items()]
     return cautions
 
 

@@ -1,11 +1,7 @@
-"""A table of text, and its forms for the terminal, Markdown and LaTeX. Each escapes what it must."""
+"""A table of text, and its forms in Markdown and LaTeX. Each escapes what it must."""
 
 import re
 from dataclasses import dataclass, field
-
-import rich.box
-import rich.table
-from rich.text import Text
 
 MISSING = "-"
 
@@ -57,18 +53,6 @@ class Table:
             else:
                 groups.append([row])
         return groups if self.n_names > 1 else [self.rows]
-
-    def for_terminal(self) -> rich.table.Table:
-        table = rich.table.Table(box=rich.box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
-        for place, name in enumerate(self.header):
-            table.add_column(
-                Text(printable(name)), justify="left" if place < self.n_names else "right", overflow="fold"
-            )
-        for group in self.groups():
-            for row in group:
-                table.add_row(*(Text(printable(cell)) for cell in row))
-            table.add_section()
-        return table
 
     def as_markdown(self) -> str:
         def line(cells: list[str]) -> str:

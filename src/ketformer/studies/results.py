@@ -32,8 +32,6 @@ class Record:
     task: str
     label: str
     seed: int
-    settings: Settings  # those given, and the sizes chosen from the data
-    noise: Settings
     tuned: Settings
     train_accuracy: float
     test_accuracy: float
@@ -43,9 +41,12 @@ class Record:
     fit_seconds: float
     confusion: list[list[int]]  # true class, predicted class
     versions: dict[str, str]
+    settings: Settings = field(default_factory=dict)  # those given, and the sizes chosen from the data
+    noise: Settings = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)  # by epoch
     attention: list[list[list[float]]] | None = None  # class, token, key
     cost: dict[str, float | None] | None = None
+    why_no_cost: str | None = None
 
     @property
     def best_epoch_test_accuracy(self) -> float | None:
@@ -121,8 +122,8 @@ class Results:
                 "n_classes": len(self.data[record.task].classes),
                 "label": record.label,
                 "model": names[record.label],
-                "n_memories": record.settings.get("n_memories"),
-                "shots": record.noise.get("shots"),
+                "n_memories": record.settings.get("n_memories") or 0,
+                "shots": record.noise.get("shots") or 0,
                 "depolarizing": record.noise.get("depolarizing") or 0,
                 "pixel_noise": pixel_noise[record.task] or 0,
                 "seed": record.seed,

@@ -54,7 +54,7 @@ def run_study(
         for count, outcome in enumerate(outcomes, 1):
             if isinstance(outcome, Failure):
                 failures.append(outcome)
-                console.print(f"Failed: {outcome}")
+                console.print(f"Failed: {outcome}".splitlines()[0])
             else:
                 store.save(outcome)
             progress.advance(bar)

@@ -90,11 +90,21 @@ def _mean_attention(classifier: Classifier, split: Dataset) -> list | None:
     return [own.mean(0).round(4).tolist() for own in np.split(maps, np.cumsum(list(map(len, chosen)))[:-1])]
 
 
-def _cost(classifier: Classifier, split: Dataset) -> dict[str, Any] | None:
-    try:
-        return plain(dataclasses.asdict(ketformer.cost(classifier, split.x_test[:_SAMPLES_FOR_DETAILS])))
-    except (ImportError, ValueError):  # no Qiskit to count gates with, or a model with no circuits: the scores stand
-        return None
+def _add_details(record: Record, run: Run, classifier: Classifier, split: Dataset) -> None:
+    """What a baseline does not have."""
+    history = classifier.history_
+    record.settings, record.noise = plain(run.model.settings | record.tuned | classifier.sizes_), run.model.noise
+    record.curves = {"train_accuracy": history.accuracy, "train_loss": history.loss}
+    if classifier.patience is None:  # under shots each pass differs, so end on the one that is reported
+        record.curves["test_accuracy"] = [*history.validation_accuracy[:-1], record.test_accuracy]
+        record.curves["test_loss"] = history.validation_loss
+    if run.wants_attention:
+        record.attention = _mean_attention(classifier, split)
+    if run.wants_cost:
+        try:
+            record.cost = plain(dataclasses.asdict(ketformer.cost(classifier, split.x_test[:_SAMPLES_FOR_DETAILS])))
+        except (ImportError, ValueError, MemoryError) as error:  # the scores stand without it
+            record.why_no_cost = str(error)
 
 
 def _measure(run: Run, split: Dataset) -> Record:
@@ -119,8 +129,6 @@ def _measure(run: Run, split: Dataset) -> Record:
         task=run.task,
         label=run.label,
         seed=run.seed,
-        settings={} if run.baseline else plain(run.model.settings | tuned | classifier.sizes_),
-        noise={} if run.baseline else run.model.noise,
         tuned={name.rpartition("__")[2]: value for name, value in tuned.items()},
         train_accuracy=train_accuracy,
         test_accuracy=test_accuracy,
@@ -134,15 +142,9 @@ def _measure(run: Run, split: Dataset) -> Record:
         fit_seconds=round(seconds, 3),
         confusion=confusion.tolist(),
         versions=_versions(),
-        attention=_mean_attention(classifier, split) if run.wants_attention else None,
-        cost=_cost(classifier, split) if run.wants_cost else None,
     )
     if not run.baseline:
-        history = classifier.history_
-        record.curves = {"train_accuracy": history.accuracy, "train_loss": history.loss}
-        if watches_test:  # under shots each pass differs, so end on the one that is reported
-            record.curves["test_accuracy"] = [*history.validation_accuracy[:-1], test_accuracy]
-            record.curves["test_loss"] = history.validation_loss
+        _add_details(record, run, classifier, split)
     return record
 
 
