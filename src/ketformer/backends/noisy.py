@@ -12,6 +12,7 @@ from ketformer.backends.noisy_optics import NoisyOptics
 from ketformer.backends.randomised import check_rate, rate_field
 from ketformer.circuit import State
 from ketformer.engine.bit_flips import flip_bits
+from ketformer.engine.sampling import frequencies
 
 
 class Noisy(NoisyOptics, Measured, Exact):
@@ -37,12 +38,11 @@ class Noisy(NoisyOptics, Measured, Exact):
             check_rate(name, getattr(self, name))
 
     def run(self, test: Test) -> Float[Array, "bases outcomes *shape"]:
-        from ketformer.engine.density import noisy_chances  # Numba takes a while to import
-        from ketformer.engine.sampling import frequencies
-
         if self.gate_error is None:
             chances = outcome_chances(test, self.readout_error, self.engine)
         else:
+            from ketformer.engine.density import noisy_chances  # Numba takes a while to import
+
             real = test.experiment()
             chances = noisy_chances(
                 real.circuit, real.angles, real.measured, real.measured_bases, self.gate_error, self.engine

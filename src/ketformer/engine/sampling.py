@@ -8,9 +8,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ketformer.engine.native.launch import launch
-from ketformer.engine.shot_kernel import COLUMNS_PER_CHUNK, draw_counts
-
 
 def _counts_on_xla(key: PRNGKeyArray, shots: int, chances: Float[Array, "outcomes columns"]) -> Array:
     """Each outcome takes a binomial share of the shots that the earlier ones left."""
@@ -32,6 +29,9 @@ def _counts(key: PRNGKeyArray, shots: int, chances: Array, axis: int) -> Array:
     if chances.dtype != jnp.float32 or jax.default_backend() != "cpu":
         rows = jnp.moveaxis(chances, axis, 0)
         return jnp.moveaxis(_counts_on_xla(key, shots, rows.reshape(len(rows), -1)).reshape(rows.shape), 0, axis)
+    from ketformer.engine.native.launch import launch  # Numba takes a while to import, and a GPU never needs it
+    from ketformer.engine.shot_kernel import COLUMNS_PER_CHUNK, draw_counts
+
     n_outcomes, seed = chances.shape[axis], lax.bitcast_convert_type(jax.random.key_data(key), np.int32)
     sizes = shots, n_outcomes, chances.size // n_outcomes, math.prod(chances.shape[axis + 1 :]), seed.size
     n_chunks = -(-sizes[2] // COLUMNS_PER_CHUNK)

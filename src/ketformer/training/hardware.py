@@ -19,27 +19,26 @@ from numpy.typing import NDArray
 from ketformer.backends import Qiskit
 from ketformer.backends.lowering import Experiment
 from ketformer.backends.lowering.recorder import Transcript, record
-from ketformer.backends.lowering.tests import OverlapMethod
 from ketformer.training.resources import compile_for, shaped, signature
 
 CHUNK = 64  # samples that share one run of the circuits that do not depend on a sample
 
 
-def _replay(question: Callable, model: Any, inputs: Any, method: OverlapMethod, shots: int, shares: Any) -> Transcript:
-    def supplied(number: int, experiment: Experiment) -> jax.Array:
+def _replay(question: Callable, model: Any, inputs: Any, backend: Qiskit, shares: Any) -> Transcript:
+    def supply(number: int, experiment: Experiment) -> jax.Array:
         return jnp.zeros(experiment.result_shape) if shares is None else shares[number]
 
-    return record(question, model, inputs, method, shots, supplied)
+    return record(question, model, inputs, backend, supply)
 
 
 @lru_cache(maxsize=128)
 def _outline(structure: Any, leaves: tuple[Any, ...], x64: bool) -> Transcript:
-    return eqx.filter_eval_shape(_replay, *jax.tree.unflatten(structure, leaves), 1, None)
+    return eqx.filter_eval_shape(_replay, *jax.tree.unflatten(structure, leaves), None)
 
 
-def outline(question: Callable, model: Any, inputs: Any, n_samples: int, method: OverlapMethod) -> Transcript:
+def _planned(question: Callable, model: Any, inputs: Any, n_samples: int, backend: Qiskit) -> Transcript:
     """What `n_samples` samples like `inputs` would run, with shapes in place of arrays."""
-    return _outline(*signature((question, model, shaped(inputs, n_samples), method)), jax.enable_x64.value)
+    return _outline(*signature((question, model, shaped(inputs, n_samples), backend)), jax.enable_x64.value)
 
 
 def part_sizes(total: int, size: int) -> Counter[int]:
@@ -50,16 +49,16 @@ def count_circuits(question: Callable, model: Any, inputs: Any, n_samples: int, 
     """The circuits that `ask` would send. It fails here, before any job, if one does not fit the device."""
     total = 0
     for size, times in part_sizes(n_samples, CHUNK).items():
-        for experiment in outline(question, model, inputs, size, backend.overlap_test).experiments:
+        for experiment in _planned(question, model, inputs, size, backend).experiments:
             backend.check(experiment)
             total += times * experiment.n_circuits
     return total
 
 
 def _ask_chunk(question: Callable, model: Any, inputs: Any, backend: Qiskit) -> NDArray:
-    planned = outline(question, model, inputs, len(jax.tree.leaves(inputs)[0]), backend.overlap_test)
+    planned = _planned(question, model, inputs, len(jax.tree.leaves(inputs)[0]), backend)
     shares = [np.zeros(share.shape, share.dtype) for share in planned.shares]
-    arguments = question, model, inputs, backend.overlap_test, backend.shots
+    arguments = question, model, inputs, backend
     replay = compile_for(_replay, *arguments, shares)
     for number, empty in enumerate(shares):
         experiment = jax.device_get(replay(*arguments, shares).experiments[number])

@@ -35,7 +35,9 @@ class Connection:
 
     def __init__(self, sampler: Any, target: Any) -> None:
         if not isinstance(sampler, import_extra("qiskit.primitives").BaseSamplerV2):
-            raise TypeError(f"Expected a Qiskit SamplerV2, such as qiskit_aer.primitives.SamplerV2(), but got {sampler!r}.")
+            raise TypeError(
+                f"Expected a Qiskit SamplerV2, such as qiskit_aer.primitives.SamplerV2(), but got {sampler!r}."
+            )
         device = _device_of(sampler) if target is None else target
         self.sampler, self.target = sampler, getattr(device, "target", device)
         self.name = getattr(device, "name", None) or type(sampler).__name__

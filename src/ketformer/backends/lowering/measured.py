@@ -77,7 +77,9 @@ class Measured(Randomised):
         check_wires(state, wires)
         if not wires:
             return jnp.ones((*state.shape, 1))
-        return jnp.moveaxis(self._among_kept(Measurement(self.fold(state), tuple(wires), ("Z" * len(wires),)))[0], 0, -1)
+        return jnp.moveaxis(
+            self._among_kept(Measurement(self.fold(state), tuple(wires), ("Z" * len(wires),)))[0], 0, -1
+        )
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         check_pair(kets, bras)
@@ -89,7 +91,9 @@ class Measured(Randomised):
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         check_pair(kets, bras)
         kets, bras, grid = self.fold(kets), self.fold(bras), (kets.shape[-1], bras.shape[-1])
-        parts = self._interference(HadamardTest(kets, bras, *np.divmod(np.arange(math.prod(grid)), grid[1]), ("X", "Y")))
+        parts = self._interference(
+            HadamardTest(kets, bras, *np.divmod(np.arange(math.prod(grid)), grid[1]), ("X", "Y"))
+        )
         products = lax.complex(*parts).reshape(*parts.shape[1:-1], *grid)
         return products * self._gain(kets)[..., None] * self._gain(bras)[..., None, :]
 

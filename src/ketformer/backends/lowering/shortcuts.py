@@ -105,7 +105,9 @@ def _hadamard(test: HadamardTest, misread: Rate, engine: Engine) -> Chances | No
     bras = kets if test.bras is test.kets else amplitudes(test.bras, engine)
     is_small = test.bases == ("X",) and kets.ndim == bras.ndim == 3
     parts = [real_inner(kets, bras)] if is_small else inner(kets, bras)
-    return _one_wire(jnp.stack([parts["XY".index(basis)][..., test.rows, test.columns] for basis in test.bases]), misread)
+    return _one_wire(
+        jnp.stack([parts["XY".index(basis)][..., test.rows, test.columns] for basis in test.bases]), misread
+    )
 
 
 def outcome_chances(test: Test, misread: Rate, engine: Engine) -> Chances:

@@ -27,7 +27,9 @@ def _pair(string: int, high: int, low: int) -> int:
 
 
 @kernel
-def _apply(step: Pointer, angle: Vector, shrinks: Pointer, factors: Pointer, old: Pointer, new: Pointer, size: int) -> None:
+def _apply(
+    step: Pointer, angle: Vector, shrinks: Pointer, factors: Pointer, old: Pointer, new: Pointer, size: int
+) -> None:
     sin, cos = sin_cos(angle)
     for pair in range(N_PAIRS):
         shrink, sign = splat(shrinks[step[IS_CNOT]] if pair else 1.0), step[SIGNS + pair]

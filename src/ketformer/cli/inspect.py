@@ -1,0 +1,97 @@
+import io
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ketformer.cli.samples import DATA_HELP, Count, ModelFile, OverlapTest, load_model, read
+
+_DRAWN_SAMPLES = 6
+
+
+def _figures(estimator: Any, samples: Any, transcript: Any) -> Iterator[tuple[str, Any]]:
+    import numpy as np
+
+    from ketformer.interop import drawings, photonic
+
+    yield "training", drawings.draw_history(estimator.history_)
+    if samples is None:
+        print("Attention maps need --data.", file=sys.stderr)
+    elif hasattr(estimator.model_, "attention"):
+        yield "attention", drawings.draw_attention(estimator, samples[:_DRAWN_SAMPLES])
+    for step, scoring in enumerate(transcript.scorings):
+        for head, index in enumerate(np.ndindex(scoring.circuit.gain.shape)):
+            yield f"mesh-{step}-{head}", photonic.draw_mesh(scoring.one_circuit(index))
+    try:
+        for step, experiment in enumerate(transcript.experiments):
+            yield f"circuit-{step}-{experiment.kind}", drawings.draw_circuit(experiment)
+    except ImportError as error:
+        print(f"The circuits were not drawn. {error}", file=sys.stderr)
+
+
+def _as_png(figure: Any) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=110, bbox_inches="tight")
+    return content.getvalue()
+
+
+def _print_table(rows: dict[str, Any]) -> None:
+    for name, value in rows.items():
+        if value is not None:
+            text = f"{value:.3g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else value
+            print(f"  {name.replace('_', ' '):<28}{text}")
+
+
+def inspect(
+    model_file: ModelFile,
+    data: Annotated[str | None, typer.Option("--data", metavar="DATA", help=DATA_HELP)] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw into this new or empty folder.")] = None,
+    count: Count = 64,
+    error: Annotated[float, typer.Option(help="The standard error to allow in each measured probability.")] = 0.01,
+    overlap_test: OverlapTest = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Print a model's sizes and hardware cost. With --out, draw its circuits, attention maps and training curves."""
+    import jax
+    import numpy as np
+
+    from ketformer.interop.bill import cost_of_inputs
+    from ketformer.interop.folder import check_unused, write_folder
+    from ketformer.interop.transcripts import model_inputs, transcribe
+
+    if out is not None:
+        check_unused(out)
+    estimator = load_model(model_file, overlap_test)
+    samples = None if data is None else read(data, estimator)[:count]
+    blank = np.zeros((1, *estimator.tokenizer_.token_shape), estimator.dtype)  # the mean sample, once it is centred
+    inputs = blank if samples is None else model_inputs(estimator, samples)
+    transcript = transcribe(estimator, inputs[:1])
+    cost = asdict(cost_of_inputs(estimator, inputs, error)) if transcript.experiments or transcript.scorings else None
+    summary = {
+        "model": type(estimator).__name__,
+        "classes": estimator.classes_.tolist(),
+        "sample_shape": estimator.sample_shape_,
+        **estimator.sizes_,
+        "parameters": sum(leaf.size for leaf in jax.tree.leaves(estimator.model_)),
+        "epochs": estimator.history_.epochs,
+    }
+    if as_json:
+        print(json.dumps(summary | {"cost": cost}, default=str))
+    else:
+        print(summary.pop("model"))
+        _print_table(summary)
+        measured_on = (
+            "tokens that are all zero (--data measures it on samples)" if data is None else f"{len(inputs)} samples"
+        )
+        print(f"Hardware cost, for {measured_on}" if cost else "This model is classical: it runs no circuits.")
+        _print_table(cost or {})
+    if out is None:
+        print("Add --out DIR to draw its circuits, attention maps and training curves.", file=sys.stderr)
+    else:
+        figures = _figures(estimator, samples, transcript)
+        write_folder(out, ((f"{name}.png", _as_png(figure)) for name, figure in figures))
+        print(f"The drawings are in {out}.", file=sys.stderr)

@@ -1,0 +1,116 @@
+"""Export a model's circuits as files, with a manifest of how their results combine. docs/hardware.md describes it."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ketformer.backends.lowering.recorder import Scoring, Transcript
+from ketformer.interop import photonic
+from ketformer.interop.folder import check_unused, write_folder
+from ketformer.interop.qasm import to_qasm
+from ketformer.interop.transcripts import model_inputs, require_circuits, runs, transcribe
+from ketformer.nn.readout import Readout
+
+FORMAT, FORMAT_VERSION = "ketformer-export", 1
+MANIFEST, SCRIPT = "manifest.json", "piquasso_score.py"
+
+_QUBIT_NOTES = {
+    "order": "Steps run in order. The angles of an LCU depend on earlier steps' results, and here they are simulated: "
+    "they come from exact results. A run with measured results needs ketformer's Qiskit backend.",
+    "bits": "Read the register c as a number, with c[0] the lowest bit. Keep a shot if its highest post_selected_bits "
+    "bits are 0. P(k) is the share of kept shots that read k, and `expected` lists the share of all shots.",
+    "lcu": "For overlaps a[j][i] of token j with key i, pooling weights b and the Hadamard tests' G[i][k], the weight "
+    "of value i is the sum over j of b[j] a[j][i] / sqrt(a[j] G a[j]).",
+}
+_RESULTS = {
+    "inverse_test": "The overlap of the pair at the index's last two places is sqrt(P(0)). "
+    "`expected` lumps all other readings together.",
+    "swap_test": "The overlap of the pair at the index's last two places is sqrt(max(0, P(0) - P(1))).",
+    "hadamard_test": "As shares of all shots, P(0) - P(1) is the real part of an inner product in basis X, and the "
+    "imaginary part in Y. The index's last place counts pairs row by row: for a Gram matrix, those above the diagonal.",
+    "measurement": "P(k) is the chance of outcome k in this basis. For one qubit, the expectation is P(0) - P(1).",
+}
+_PHOTONIC_RESULT = (
+    f"`python {SCRIPT} FILE` prints each query's chance of no click with each key. Divided by its sum, a row is that "
+    "query's attention. The tokens are simulated: they come from the model's classical layers, with exact scores."
+)
+
+
+def _readout_rule(model: Any) -> str | None:
+    readout = getattr(getattr(model, "model_", model), "readout", None)
+    if not isinstance(readout, Readout):
+        return None
+    if readout.log_sharpness is not None:
+        return f"Class k's probability is proportional to P(k) ** {float(np.exp(readout.log_sharpness))!r}."
+    if readout.n_classes == 2:
+        return "The classes' probabilities are P(0) and P(1) of the last step."
+    return "The classes' probabilities are proportional to P(0) of the last step in the bases X, Y and Z."
+
+
+def _qubit_files(transcript: Transcript, steps: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
+    for experiment, shares in zip(transcript.experiments, transcript.shares, strict=True):
+        entries = []
+        for run in runs(experiment):
+            name = "-".join(map(str, [len(steps), experiment.kind, run.basis, *run.index])) + ".qasm"
+            expected = shares[experiment.bases.index(run.basis), :, *run.index].clip(0).tolist()
+            entries.append({"file": name, "basis": run.basis, "index": run.index, "expected": expected})
+            yield name, to_qasm(run.circuit, experiment.measured, run.angles.tolist())
+        steps.append(
+            {
+                "kind": experiment.kind,
+                "result": _RESULTS[experiment.kind],
+                "shape": experiment.shape,
+                "qubits": experiment.circuit.n_qubits,
+                "post_selected_bits": len(experiment.ancillas),
+                "circuits": entries,
+            }
+        )
+
+
+def _photonic_files(scoring: Scoring, steps: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
+    leading, entries = scoring.shape[:-2], []
+    heads = np.broadcast_to(np.arange(scoring.circuit.gain.size).reshape(scoring.circuit.gain.shape), leading)
+    tokens = [np.broadcast_to(part, (*leading, *part.shape[-2:])) for part in (scoring.queries, scoring.keys)]
+    for head, index in enumerate(np.ndindex(scoring.circuit.gain.shape)):
+        name = f"{len(steps)}-scores-{head}.json"
+        entries.append({"file": name, "head": head})
+        yield name, photonic.circuit_json(scoring.one_circuit(index), *(part[heads == head] for part in tokens))
+    steps.append({"kind": "no_click", "result": _PHOTONIC_RESULT, "shape": scoring.shape, "circuits": entries})
+
+
+def export(model: Any, X: Any, folder: str | os.PathLike) -> dict[str, Any]:
+    """Write the circuits that predict `X` to a new or empty folder, and return the manifest.
+
+    Qubit circuits are OpenQASM 3, and photonic ones are JSON, with a Piquasso program that runs them.
+
+    Args:
+        model: a fitted classifier, or a module, whose `X` is then tokens.
+    """
+    check_unused(folder)
+    transcript = transcribe(model, model_inputs(model, X))
+    require_circuits(model, transcript)
+    steps = list[dict[str, Any]]()
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "model": type(model).__name__,
+        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
+        "expected_probabilities": np.exp(transcript.answer).tolist(),
+        "notes": _QUBIT_NOTES if transcript.experiments else {},
+        "readout": _readout_rule(model),
+        "steps": steps,
+    }
+
+    def files() -> Iterator[tuple[str, str]]:
+        yield from _qubit_files(transcript, steps)
+        for scoring in transcript.scorings:
+            yield from _photonic_files(scoring, steps)
+        if transcript.scorings:
+            yield SCRIPT, photonic.piquasso_script()
+        yield MANIFEST, json.dumps(manifest, indent=1, default=str)
+
+    write_folder(folder, ((name, text.encode()) for name, text in files()))
+    return manifest

@@ -1,0 +1,70 @@
+"""Record what a model runs to predict, while exact simulation supplies the outcomes."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from ketformer.backends import Noisy
+from ketformer.backends.hardware.translation import gate_angles
+from ketformer.backends.lowering import Experiment
+from ketformer.backends.lowering.recorder import Transcript, record
+from ketformer.circuit import Circuit
+from ketformer.estimators.classifier import Classifier
+from ketformer.training import log_probabilities
+from ketformer.training.hardware import chunks
+from ketformer.training.resources import compile_for
+
+
+class Run(NamedTuple):
+    """One circuit of an experiment. `angles` has an entry for each gate that reads a slot."""
+
+    basis: str
+    index: tuple[int, ...]
+    circuit: Circuit
+    angles: NDArray
+
+
+def runs(experiment: Experiment) -> Iterator[Run]:
+    """In the order that a sampler gets them."""
+    rows = experiment.angle_rows()
+    for basis in experiment.bases:
+        circuit = experiment.in_basis(basis)
+        for index, angles in zip(np.ndindex(experiment.shape), gate_angles(circuit, rows), strict=True):
+            yield Run(basis, index, circuit, angles)
+
+
+def model_inputs(model: Any, X: Any) -> Any:
+    """What the module reads: a fitted classifier's tokens of `X`, or for a bare module, `X` itself."""
+    if isinstance(model, Classifier):
+        check_is_fitted(model)
+        return model._tokens(model._checked(X))
+    if not callable(model):
+        raise TypeError(f"Expected a fitted ketformer classifier or a module, but got {type(model).__name__}.")
+    inputs = jax.tree.map(np.asarray, X, is_leaf=lambda node: isinstance(node, list))
+    if not all(array.ndim and len(array) for array in jax.tree.leaves(inputs)):
+        raise ValueError("X needs a first axis with at least one sample.")
+    return inputs
+
+
+def transcribe(model: Any, inputs: Any) -> Transcript:
+    """A classifier's backend decides the overlap test, and nothing else."""
+    is_classifier = isinstance(model, Classifier)
+    backend = Noisy(overlap_test=getattr(getattr(model, "backend", None), "overlap_test", "inverse"))
+    arguments = log_probabilities, model.model_ if is_classifier else model, inputs, backend
+    with model._precision() if is_classifier else nullcontext():
+        return jax.device_get(compile_for(record, *arguments)(*arguments))
+
+
+def in_batches(model: Any, inputs: Any) -> Iterator[Transcript]:
+    """In the batches that the Qiskit backend forms."""
+    return (transcribe(model, chunk) for chunk in chunks(inputs))
+
+
+def require_circuits(model: Any, transcript: Transcript) -> None:
+    if not transcript.experiments and not transcript.scorings:
+        raise ValueError(f"This {type(model).__name__} is classical: it runs no circuits.")
