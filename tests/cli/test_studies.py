@@ -12,7 +12,7 @@ def test_compare_reports_models_controls_baselines_and_cost(run, tmp_path):
     pytest.importorskip("qiskit")
     status, out, _ = run("compare", "eqsam", *OPTIONS, "--seeds", 2, "--controls", "--jobs", 1, "--out", tmp_path)
     assert status == 0
-    assert all(title in out for title in ("Accuracy", "Paired differences", "Two-qubit gates", "uniform attention"))
+    assert all(title in out for title in ("Accuracy", "Paired differences", "Hardware cost", "uniform attention"))
     assert [row["model"] for row in rows_in(tmp_path)[::2]] == ["eqsam"] * 3 + ["logistic", "svm", "mlp"]
 
 

@@ -20,7 +20,8 @@ _COSTS = {
     "depth": "Depth",
     "circuits_per_prediction": "Circuits a prediction",
     "post_selection_probability": "Post-selection chance",
-    "shots": "Shots",
+    "shots": "Shots a circuit",
+    "error": "For an error of",
     "modes": "Modes",
     "beamsplitters": "Beamsplitters",
 }

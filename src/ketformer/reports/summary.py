@@ -44,6 +44,13 @@ def _cautions(results: Results) -> list[str]:
         cautions.append(f"This is not the paper's full protocol: it has {', '.join(departures)}.")
     if study.validation:
         cautions.append("Scores are on held-out training samples. The test split was not used.")
+    if any(
+        row.name == "eqsam" and row.control_of and row.label.endswith("uniform attention") for row in results.entrants
+    ):
+        cautions.append(
+            "With uniform attention, EQSAM's output cannot depend on its input. That control sits at chance by design, "
+            "and is no evidence for the quantum part."
+        )
     unofficial = {data.dataset: None for data in results.data.values() if not all(f["official"] for f in data.files)}
     if unofficial:
         cautions.append(

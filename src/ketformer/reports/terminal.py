@@ -29,13 +29,15 @@ def _drawn(table: Table, groups: list[list[list[str]]], widths: dict[int, int]) 
 
 
 def _parts(table: Table, room: int) -> Iterator[Text | rich.table.Table]:
-    columns = zip(table.header, *table.rows, strict=True)
-    widths = [max(map(cell_len, [*name.split(), *cells])) for name, *cells in columns]  # only headers wrap
+    columns = list(zip(table.header, *table.rows, strict=True))
+    widths, everything = [max(map(cell_len, column)) for column in columns], list(range(len(columns)))
 
     def fit(places: list[int]) -> bool:
         return sum(widths[place] + _GAP for place in places) - _GAP <= room
 
-    has_headings = table.n_names > 1 and not fit(list(range(len(widths))))  # the first name goes above its rows
+    if not fit(everything):  # let the headers wrap
+        widths = [max(map(cell_len, [*name.split(), *cells])) for name, *cells in columns]
+    has_headings = table.n_names > 1 and not fit(everything)  # the first name goes above its rows
     names = list(range(int(has_headings), table.n_names))
     parts = [[*names, table.n_names]]
     for place in range(table.n_names + 1, len(widths)):

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -26,7 +27,7 @@ def _send(message: Any, pipe: IO[bytes]) -> None:
 class Worker:
     def __init__(self, n_threads: int) -> None:
         environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}  # workers share a GPU
-        environment |= dict.fromkeys(_THREAD_COUNTS, str(n_threads)) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        environment |= dict.fromkeys(_THREAD_COUNTS, str(n_threads)) | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
@@ -71,6 +72,7 @@ def serve() -> None:
 
     from ketformer.studies.runs import execute
 
+    gc.freeze()  # the libraries' objects live on, and need not be scanned during every compile
     threading.Thread(target=listen, daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         while True:

@@ -82,7 +82,7 @@ def study() -> Study:
     ]
     settings = {"n_qubits": 4, "n_tokens": 4, "epochs": 200, "batch_size": 32}
     settings_left_open = {"learning_rate": 0.01}
-    without_our_extensions = {"trainable_scale": False, "schedule": "constant"}
+    without_our_extensions = {"trainable_scale": False, "weight_decay": 0, "input_noise": 0, "schedule": "constant"}
     return Study(
         models,
         tasks,

@@ -47,7 +47,7 @@ def study() -> Study:
         *(task(label, PIXEL_NOISE) for label in TABLE_V_CLAIMS),
     ]
     settings = {"n_modes": 16, "n_tokens": 4, "n_features": 16, "epochs": 200, "learning_rate": 0.009}
-    without_our_extensions = {"weight_decay": 0.0, "input_noise": 0.0, "schedule": "constant"}
+    without_our_extensions = {"weight_decay": 0, "input_noise": 0, "schedule": "constant"}
     return Study(
         models,
         tasks,
