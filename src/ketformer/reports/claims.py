@@ -1,5 +1,6 @@
 """A paper's tables with our results beside its claims, and what follows from them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean
 
@@ -18,8 +19,8 @@ def _baselines(results: Results) -> list[str]:
 
 
 def _tally(verdicts: Iterable[str]) -> str:
-    found = list(verdicts)
-    return f"better in {found.count('better')} of {len(found)} cells and worse in {found.count('worse')}"
+    found = Counter(verdicts)
+    return f"better in {found['better']} of {found.total()} cells, worse in {found['worse']} and unclear in the rest"
 
 
 def _eqsam_table(results: Results, title: str, claims: dict[tuple[str, str], eqsam.Claim]) -> Table:

@@ -27,7 +27,8 @@ def _send(message: Any, pipe: IO[bytes]) -> None:
 class Worker:
     def __init__(self, n_threads: int) -> None:
         environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ}  # workers share a GPU
-        environment |= dict.fromkeys(_THREAD_COUNTS, str(n_threads)) | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        environment |= dict.fromkeys(_THREAD_COUNTS, str(n_threads))
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
