@@ -1,5 +1,6 @@
 """GKSAM (Kashiwagi, Tsunoo, Watanabe: Gaussian kernelized self-attention), the classical twin of PGKET's attention."""
 
+from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
