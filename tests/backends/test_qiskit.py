@@ -1,6 +1,7 @@
 import pickle
 import re
 import sys
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -122,6 +123,20 @@ def test_a_failed_job_is_named_and_nothing_follows_it():
     with pytest.raises(JobError, match=r"Job 2 .*abc123.*the fridge is warm"):
         predict(Qiskit(sampler := Watched(fails_at=2), 10))
     assert len(sampler.jobs) == 2
+
+
+def test_ctrl_c_cancels_the_running_job():
+    job = Mock(**{"result.side_effect": KeyboardInterrupt})
+    (sampler := Watched()).run = Mock(return_value=job)
+    with pytest.raises(KeyboardInterrupt):
+        predict(Qiskit(sampler, 10))
+    assert (sampler.run.call_count, job.cancel.call_count) == (1, 1)
+
+
+def test_the_progress_bar_counts_circuits_in_a_terminal(monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    predict(Qiskit(Watched(), 10))
+    assert "circuit 21/21" in capsys.readouterr().err
 
 
 def test_fit_fine_tunes_and_sends_only_what_it_announced(fitted, images, capsys):
