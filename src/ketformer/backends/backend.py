@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import equinox as eqx
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
@@ -15,6 +16,8 @@ _NO_OPTICS = "The {} backend runs qubit circuits, not photonic ones. Use Exact o
 
 class Backend(eqx.Module):
     """Frozen settings for how to answer. A model describes states and asks; it never sees an amplitude."""
+
+    differentiable: ClassVar[bool] = True
 
     def bind(self, key: PRNGKeyArray) -> "Backend":
         """The backend that draws its noise from `key`."""

@@ -20,11 +20,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ketformer.backends import EXACT, Backend
+from ketformer.engine.free_memory import require_memory
 from ketformer.estimators.tokens import PASSTHROUGH, TokenRequest, fit_tokenizer
 from ketformer.training import in_chunks, log_probabilities, train
 from ketformer.training.inference import Question
 from ketformer.training.loop import SCHEDULES, Schedule
-from ketformer.training.resources import require_memory
 
 T = TypeVar("T")
 

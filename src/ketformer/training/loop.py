@@ -82,7 +82,7 @@ def train(
     unfinished_epoch = np.zeros((0, 3))
     with spsa.announced(model, inputs, batches, epochs, validation, backend), progress_bar(epochs, progress) as show:
         state = compile_for(steps.start, model, optimizer)(model, optimizer)
-        if getattr(backend, "differentiable", True):
+        if backend.differentiable:
             advance = compile_for(steps.advance, model, state, optimizer, backend, work(0, 0))
         else:
             advance = spsa.advance

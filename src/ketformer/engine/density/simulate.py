@@ -20,7 +20,7 @@ from ketformer.engine.native.launch import launch, n_cores
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
 from ketformer.engine.qubits.amplitudes import contract
 from ketformer.engine.qubits.basis_gates import in_basis_gates
-from ketformer.engine.qubits.evolve import Blocks, Engine, _kernel_for
+from ketformer.engine.qubits.evolve import Blocks, Engine, kernel_for
 
 _MAX_SCRATCH = 2**31 * VECTOR_BYTES  # positions in the kernel's scratch memory are 32-bit
 
@@ -72,7 +72,7 @@ def noisy_chances(
     shape, dtype = jnp.broadcast_shapes(*(block.shape[:-1] for block in angles)), jnp.result_type(float, *angles)
     if (batch := math.prod(shape)) == 0:
         return jnp.zeros((len(bases), 2 ** len(wires), *shape), dtype)
-    on_kernel = _kernel_for(engine, jnp.zeros((), dtype))
+    on_kernel = kernel_for(engine, jnp.zeros((), dtype))
     coefficient_bytes = _kernel_bytes(batch) if on_kernel else xla.COEFFICIENT_BYTES
     _require_memory(circuit.n_qubits, len(in_basis_gates(circuit).gates), coefficient_bytes, gradients=False)
     tables, rate = tabulate(circuit), lax.stop_gradient(jnp.asarray(rate, dtype))

@@ -7,7 +7,7 @@ from itertools import chain
 
 from ketformer.circuit import Circuit, Gate, cnot
 from ketformer.circuit.templates.multiplexing import multiplexed_gate, parities
-from ketformer.engine.qubits.plan import _elementary
+from ketformer.engine.qubits.plan import elementary
 
 TO_Z = {"X": ("h", None), "Y": ("rx", math.pi / 2)}  # the gate that comes before a measurement in each basis
 
@@ -19,7 +19,7 @@ def _rewritten(gate: Gate) -> Iterator[Gate]:
     if gate.name == "x" and not gate.controls:
         yield Gate("rx", gate.wires, math.pi)
         return
-    for part in _elementary(gate):
+    for part in elementary(gate):
         name, wires, controls, angle = part.name, part.wires, part.controls, part.angle
         if angle is None and len(controls) == 1:
             yield cnot(*controls, *wires)

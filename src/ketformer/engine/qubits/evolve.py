@@ -28,7 +28,7 @@ def check_qubits(n_qubits: int) -> None:
         raise MemoryError(f"States of {n_qubits} qubits do not fit in memory: the limit is {MAX_QUBITS} qubits.")
 
 
-def _kernel_for(engine: Engine, angles: Array) -> ModuleType | None:
+def kernel_for(engine: Engine, angles: Array) -> ModuleType | None:
     if engine == "kernel" and angles.dtype != jnp.float32:
         raise ValueError(f"The CPU kernel computes in float32, but got {angles.dtype}. Use engine='auto' or 'xla'.")
     if engine == "kernel" or (engine == "auto" and runs_kernels(angles)):
@@ -79,7 +79,7 @@ def evolve(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine:
     shape, tables, arrays = _as_columns(circuit, angles, initial)
     if 0 in shape:
         return jnp.zeros((2**circuit.n_qubits, 2, *shape), arrays[0].dtype)
-    kernel = _kernel_for(engine, arrays[0])
+    kernel = kernel_for(engine, arrays[0])
     final = kernel.sweep(tables, *arrays) if kernel else xla.sweep(tables, *arrays, adjoint=engine != "autodiff")
     return _reverse_batch(final.reshape(-1, 2, *shape[::-1]))
 
@@ -89,6 +89,6 @@ def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: 
     """<bra|ket> for each evolved ket and each of a row of `bras`, laid out (2, bras, *reversed batch shape)."""
     shape, tables, arrays = _as_columns(circuit, angles, initial)
     both = jnp.stack([bras, times_i(bras)], 2).astype(arrays[0].dtype)
-    if 0 in (*shape, bras.size) or not (kernel := _kernel_for(engine, both)):
+    if 0 in (*shape, bras.size) or not (kernel := kernel_for(engine, both)):
         return contract("apcb,ap...->cb...", both, _reverse_batch(evolve(circuit, angles, initial, engine)))
     return kernel.sweep_and_project(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])

@@ -40,7 +40,7 @@ class Step:
     phases: list[tuple[tuple[int, ...], Angle]] = field(default_factory=list)  # (wires of the Z string, angle)
 
 
-def _elementary(gate: Gate) -> Iterator[Gate]:
+def elementary(gate: Gate) -> Iterator[Gate]:
     """Rewrite `gate` as X and one-wire rotations, with any controls, and uncontrolled rzz and gphase."""
     name, wires, controls = gate.name, gate.wires, gate.controls
     if name == "x" and controls:
@@ -75,7 +75,7 @@ def _elementary(gate: Gate) -> Iterator[Gate]:
         yield controlled(name, wires, angle)
         return
     for part in parts:
-        yield from _elementary(part)
+        yield from elementary(part)
 
 
 @lru_cache(maxsize=256)
@@ -84,7 +84,7 @@ def plan(circuit: Circuit) -> tuple[Step, ...]:
     steps: list[Step] = []
     latest = [-1] * circuit.n_qubits  # the last step on each wire
     latest_phase = -1
-    for gate in chain.from_iterable(map(_elementary, circuit.gates)):
+    for gate in chain.from_iterable(map(elementary, circuit.gates)):
         at, controls = max((latest[wire] for wire in gate.touched), default=0), frozenset(gate.controls)
         if gate.angle is None:
             at = len(steps)
