@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 from ketformer.estimators.registry import MODELS
 
 if TYPE_CHECKING:
-    from ketformer import backends, circuit, nn, training
+    from ketformer import backends, circuit, interop, nn, training
     from ketformer.data import Dataset, load_dataset
     from ketformer.estimators.eqsam import EQSAMClassifier, PairwiseClassifier
     from ketformer.estimators.model_file import load
     from ketformer.estimators.pgket import GKSAMClassifier, PGKETClassifier
+    from ketformer.interop import circuits, cost
+    from ketformer.reports import compare, reproduce
+    from ketformer.studies import Study
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,11 +22,17 @@ __all__ = [
     "GKSAMClassifier",
     "PGKETClassifier",
     "PairwiseClassifier",
+    "Study",
     "backends",
     "circuit",
+    "circuits",
+    "compare",
+    "cost",
+    "interop",
     "load",
     "load_dataset",
     "nn",
+    "reproduce",
     "training",
 ]
 

@@ -18,9 +18,9 @@ def scene(n_queries, n_keys, depth, width):
     return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
 
 
-# Fused sums; matrix products; the kernel within one tile, and over uneven tiles, blocks and chunks.
+# The short kernel in one chunk and in several; the long one within a tile, and over uneven tiles, blocks and chunks.
 @pytest.mark.parametrize(
-    ("n_queries", "n_keys", "depth", "width"), [(4, 3, 5, 2), (5, 40, 3, 3), (13, 17, 1, 1), (301, 215, 19, 6)]
+    ("n_queries", "n_keys", "depth", "width"), [(4, 3, 5, 2), (5, 4000, 17, 9), (13, 17, 1, 1), (301, 215, 19, 6)]
 )
 @pytest.mark.parametrize("masking", ["none", "padding and causal", "pairs"])
 def test_every_path_has_the_plain_formulas_values_and_gradients(n_queries, n_keys, depth, width, masking, monkeypatch):

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ketformer.cli.samples import DATA_HELP, Count, ModelFile, OverlapTest, load_model, read
+from ketformer.cli.options import ModelFile
+from ketformer.cli.samples import DATA_HELP, Count, OverlapTest, load_model, read
 
 
 def export(

@@ -11,6 +11,7 @@ TrainPerClass = Annotated[int | None, typer.Option(min=1, metavar="N", help="Dra
 TestPerClass = Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw N test samples of each class.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
 Epochs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Passes over the training data.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL_FILE", help="A file from `ketformer train --out`.")]
 
 StudyFolder = Annotated[Path, typer.Option(metavar="DIR", help="Holds the runs and the report. A study resumes there.")]
 Seeds = Annotated[int | None, typer.Option(min=1, metavar="N", help="Repeat with seeds 0 to N - 1.")]

@@ -10,7 +10,7 @@ from ketformer.cli import options
 
 
 def predict(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL_FILE", help="A file from `ketformer train --out`.")],
+    model_file: options.ModelFile,
     data: Annotated[str, typer.Argument(metavar="DATA", help="A data set's name, for its test split, or a .npy file.")],
     classes: options.Classes = None,
     test_per_class: options.TestPerClass = None,

@@ -7,7 +7,6 @@ import typer
 
 import ketformer as kf
 
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL_FILE", help="A file from `ketformer train --out`.")]
 Count = Annotated[int, typer.Option("--samples", min=1, metavar="N", help="Use the first N samples.")]
 OverlapTest = Annotated[
     str | None, typer.Option(metavar="inverse|swap", help="The circuit that measures overlaps; inverse by default.")

@@ -16,7 +16,7 @@ def train(
     classes: options.Classes = None,
     train_per_class: options.TrainPerClass = None,
     test_per_class: options.TestPerClass = None,
-    epochs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Passes over the training data.")] = None,
+    epochs: options.Epochs = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the classifier. Repeatable.")
     ] = None,

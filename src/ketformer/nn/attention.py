@@ -8,7 +8,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.engine.attention import Mask, softmax_attention
-from ketformer.nn.dense import linear, matrix
+from ketformer.engine.dense import linear
+from ketformer.nn.dense import matrix
 from ketformer.nn.initial import Initial
 
 Tokens = Float[Array, "*batch tokens width"]
@@ -16,12 +17,15 @@ Allowed = Bool[Array, "*batch sources"] | Bool[Array, "*batch tokens sources"]
 
 
 def split_heads(x: Tokens, n_heads: int) -> Float[Array, "*batch heads tokens width/heads"]:
-    return x.T.reshape(n_heads, x.shape[-1] // n_heads, *x.T.shape[1:]).swapaxes(0, 1).swapaxes(1, 2).T
+    return x.reshape(*x.shape[:-1], n_heads, x.shape[-1] // n_heads).swapaxes(-2, -3)
 
 
 def join_heads(x: Float[Array, "*batch heads tokens part"]) -> Tokens:
-    by_head = x.T.swapaxes(1, 2).swapaxes(0, 1)
-    return by_head.reshape(x.shape[-3] * x.shape[-1], *by_head.shape[2:]).T
+    return x.swapaxes(-2, -3).reshape(*x.shape[:-3], x.shape[-2], x.shape[-3] * x.shape[-1])
+
+
+def _by_head(x: Float[Array, "*batch heads tokens inputs"], weights: Float[Array, "heads inputs outputs"]) -> Array:
+    return linear(x.swapaxes(-2, -3), weights).swapaxes(-2, -3)
 
 
 def for_each_head(tokens: Tokens, sources: Tokens) -> tuple[Array, Array]:
@@ -73,8 +77,7 @@ class Attention(eqx.Module):
             mixed = self.attend(tokens, sources, split_heads(self.value, self.n_heads), limits, backend)
         elif tokens.shape[-2] * self.n_heads < sources.shape[-2]:  # then mixing first is the cheaper order
             raw = self.attend(tokens, sources, sources[..., None, :, :], limits, backend)
-            parts = split_heads(self.value, self.n_heads)
-            mixed = jnp.stack([linear(raw[..., head, :, :], part) for head, part in enumerate(parts)], -3)
+            mixed = _by_head(raw, split_heads(self.value, self.n_heads))
         else:
             mixed = self.attend(
                 tokens, sources, split_heads(linear(sources, self.value), self.n_heads), limits, backend
@@ -154,6 +157,6 @@ class SoftmaxAttention(Attention):
             return values  # a lone source gets all the weight
         queries = split_heads(linear(tokens, self.query * (self.n_heads / len(self.query)) ** 0.5), self.n_heads)
         if tokens.shape[-2] * self.n_heads < sources.shape[-2]:  # then moving the queries is the cheaper order
-            queries = queries @ split_heads(self.key, self.n_heads).mT
+            queries = _by_head(queries, split_heads(self.key, self.n_heads).mT)
             return softmax_attention(queries, sources[..., None, :, :], values, mask)
         return softmax_attention(queries, split_heads(linear(sources, self.key), self.n_heads), values, mask)

@@ -1,10 +1,10 @@
 """GKSAM (Kashiwagi, Tsunoo, Watanabe: Gaussian kernelized self-attention), the classical twin of PGKET's attention."""
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import Backend
 from ketformer.engine.attention import Mask, gaussian_attention
+from ketformer.engine.dense import product
 from ketformer.nn.attention import Attention, Tokens, for_each_head
 from ketformer.nn.initial import Initial
 from ketformer.nn.transformer import TransformerClassifier
@@ -23,7 +23,7 @@ class GaussianAttention(Attention):
         self.projection = initial.normal(n_heads, n_modes, n_modes, std=1 / n_modes)
 
     def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
-        metric = jnp.matmul(self.projection.mT, self.projection, precision="highest")  # PGKET's Eq. 3
+        metric = product(self.projection.mT, self.projection)  # PGKET's Eq. 3
         return gaussian_attention(metric, *for_each_head(tokens, sources), values, mask)
 
 

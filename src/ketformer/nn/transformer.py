@@ -5,17 +5,15 @@ from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.engine.attention.blocks import samples_last
+from ketformer.engine.dense import linear, normalised
 from ketformer.nn.attention import Allowed, Attention, SoftmaxAttention, Tokens, UniformAttention
-from ketformer.nn.dense import FeedForward, add_and_norm, linear, matrix
+from ketformer.nn.dense import FeedForward, matrix
 from ketformer.nn.initial import Initial
 
 _INITIAL_GAIN = 0.3
-_FUSED_WIDTH = 8  # up to here, plain sums beat a matrix product for each token
 
 
 class EncoderBlock(eqx.Module):
@@ -25,7 +23,7 @@ class EncoderBlock(eqx.Module):
     feed_forward: FeedForward
 
     def __call__(self, x: Tokens, backend: Backend, mask: Allowed | None = None) -> Tokens:
-        return self.feed_forward(add_and_norm(x, self.attention(x, backend, mask=mask)))
+        return self.feed_forward(normalised(x + self.attention(x, backend, mask=mask)))
 
 
 class DecoderBlock(eqx.Module):
@@ -45,8 +43,8 @@ class DecoderBlock(eqx.Module):
 
     def finish(self, y: Tokens, attended: Tokens, encoded: Tokens, mask: Allowed | None) -> Tokens:
         """All that follows the masked attention."""
-        y = add_and_norm(y, attended)
-        return self.feed_forward(add_and_norm(y, self.cross_attention(y, sources=encoded, mask=mask)))
+        y = normalised(y + attended)
+        return self.feed_forward(normalised(y + self.cross_attention(y, sources=encoded, mask=mask)))
 
 
 class Transformer(eqx.Module):
@@ -130,9 +128,4 @@ class TransformerClassifier(Transformer):
 
     def embed(self, tokens: Float[Array, "*batch tokens token_width"]) -> Tokens:
         """Eq. 19."""
-        if tokens.shape[-2:] != (expected := self.embedding.shape[:2]):
-            raise ValueError(f"Expected tokens whose last axes are {expected}, but got shape {tokens.shape}.")
-        if expected[1] > _FUSED_WIDTH:
-            return jnp.einsum("...ti,tiw->...tw", tokens, self.embedding) + self.positions
-        x, weights, positions = samples_last(tokens[..., None], self.embedding, self.positions[:, None])
-        return (jnp.sum(x * weights, 1) + positions[:, 0]).T
+        return linear(tokens, self.embedding) + self.positions

@@ -14,32 +14,9 @@ from ketformer.engine.attention.masks import Mask
 # (some queries, the block's number, what they may see) -> their weights
 Weigh = Callable[[Array, Array | int, Bool[Array, "... #rows keys"] | None], Float[Array, "... rows keys"]]
 
-FEW_PAIRS = 64  # up to here, plain sums with the samples last beat batched matrix products
 _BLOCK_PAIRS = 2**22
 
 matmul = partial(jnp.matmul, precision="highest")
-
-
-def samples_last(*arrays: Array) -> list[Array]:
-    """Reverse all axes, so that vector units run along the samples. The results still broadcast together."""
-    rank = max(array.ndim for array in arrays)
-    return [jnp.expand_dims(array, range(rank - array.ndim)).T for array in arrays]
-
-
-def softmax(logits: Float[Array, "... rows keys"], allowed: Array | None) -> Float[Array, "... rows keys"]:
-    if logits.shape[-2] * logits.shape[-1] > FEW_PAIRS:
-        return jax.nn.softmax(logits, -1, where=allowed)
-    if allowed is None:
-        return jax.nn.softmax(logits.T, 0).T
-    logits, allowed = samples_last(logits, allowed)
-    return jax.nn.softmax(logits, 0, where=allowed).T
-
-
-def _mix(weights: Float[Array, "... rows keys"], values: Float[Array, "... keys width"]) -> Array:
-    if weights.shape[-2] * weights.shape[-1] > FEW_PAIRS:
-        return matmul(weights, values)
-    weights, values = samples_last(weights, values)
-    return jnp.sum(values[:, :, None] * weights, 1).T
 
 
 def attend_in_blocks(weigh: Weigh, queries: Array, keys: Array, values: Array | None, mask: Mask) -> Array:
@@ -50,7 +27,7 @@ def attend_in_blocks(weigh: Weigh, queries: Array, keys: Array, values: Array | 
 
     def attend(queries: Array, number: Array | int, positions: Array) -> Array:
         weights = weigh(queries, number, mask.rows(positions, n_keys))
-        return weights if values is None else _mix(weights, values)
+        return weights if values is None else matmul(weights, values)
 
     if n_queries <= n_rows:
         return attend(queries, 0, jnp.arange(n_queries))

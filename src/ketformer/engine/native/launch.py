@@ -21,6 +21,8 @@ from ketformer.engine.native.memory import address_of, inlined, integers, skip, 
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES, vectors
 
 ENGINE_FOLDER = Path(__file__).parents[1]
+_CHUNK_CYCLES = 100_000  # some 30 us of work, enough to wake a thread for
+_MAX_CHUNKS = 64
 _N_OWN_SIZES = 4  # workers, chunks, scratch vectors a worker, and the scratch buffer's position
 
 # What the cached C functions call. Numba's cache cannot key on these, so `_register` swaps them in as globals.
@@ -89,6 +91,13 @@ def _register(work: Callable[..., None]) -> str:
 @cache
 def n_cores() -> int:
     return int(cpu_count())
+
+
+def share_out(n_items: int, cycles: float) -> tuple[int, int]:
+    """Items in a chunk, and chunks, for items that each take about `cycles`. The number of cores plays no part."""
+    wanted = int(np.clip(n_items * cycles // _CHUNK_CYCLES, 1, min(n_items, _MAX_CHUNKS)))
+    per_chunk = -(-n_items // (1 << wanted.bit_length() - 1))  # a power of two shares out evenly among cores
+    return per_chunk, -(-n_items // per_chunk)
 
 
 def launch(

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ketformer.engine.native.memory import Pointer, inlined, kernel, pointer_to
+from ketformer.engine.native.memory import Pointer, inlined, kernel, pointer_to, skip
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 VECTOR_BYTES = 4 * LANES
@@ -199,29 +199,39 @@ def exp2(x: Vector) -> Vector:
 
 
 @kernel
-def read_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
-    """Copy LANES columns of a row-major matrix, from `first` on, into one vector a row. Missing ones read as 0."""
-    if first + LANES <= width:
+def read_strip(target: Pointer, source: Pointer, n_rows: int, row_step: int, n_columns: int) -> None:
+    """Copy up to LANES columns of a matrix into one vector a row. Lanes past `n_columns` read as 0."""
+    if n_columns >= LANES:
         for row in range(n_rows):
-            target[row] = load(source, row * width + first)
+            target[row] = load(source, row * row_step)
         return
     for row in range(n_rows):
         target[row] = splat(0.0)
-    for lane in range(width - first):
+    for lane in range(n_columns):
         for row in range(n_rows):
-            lanes_of(target)[row * LANES + lane] = source[row * width + first + lane]
+            lanes_of(target)[row * LANES + lane] = source[row * row_step + lane]
 
 
 @kernel
-def write_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
-    """The reverse of `read_columns`."""
-    if first + LANES <= width:
+def write_strip(target: Pointer, source: Pointer, n_rows: int, row_step: int, n_columns: int) -> None:
+    if n_columns >= LANES:
         for row in range(n_rows):
-            store(target, row * width + first, source[row])
+            store(target, row * row_step, source[row])
         return
-    for lane in range(width - first):
+    for lane in range(n_columns):
         for row in range(n_rows):
-            target[row * width + first + lane] = lanes_of(source)[row * LANES + lane]
+            target[row * row_step + lane] = lanes_of(source)[row * LANES + lane]
+
+
+@inlined
+def read_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
+    """The strip of a row-major matrix that starts at column `first`."""
+    read_strip(target, skip(source, first), n_rows, width, width - first)
+
+
+@inlined
+def write_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
+    write_strip(skip(target, first), source, n_rows, width, width - first)
 
 
 @inlined

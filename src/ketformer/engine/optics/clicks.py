@@ -1,9 +1,9 @@
 """Click detection."""
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ketformer.circuit.optics import ScoreCircuit
+from ketformer.engine.dense import product
 from ketformer.engine.optics.mesh import transfer
 
 
@@ -14,4 +14,5 @@ def metric(circuit: ScoreCircuit) -> Float[Array, "*shape modes modes"]:
     """
     rows = transfer(circuit.mesh, circuit.theta, circuit.phi)
     weights = (circuit.transmission * circuit.gain[..., None] ** 2)[..., None, None]
-    return jnp.einsum("...kpi,...kpj->...ij", rows * weights, rows, precision="highest")
+    left, right = (part.reshape(*part.shape[:-3], -1, circuit.mesh.n_modes) for part in (rows * weights, rows))
+    return product(left.mT, right)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ketformer.circuit.optics import Mesh
-from ketformer.engine.native.launch import launch
+from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.memory import Pointer, floats, inlined, integers, kernel, skip
 from ketformer.engine.native.simd import (
     LANES,
@@ -21,8 +21,6 @@ from ketformer.engine.native.simd import (
     total,
     write_columns,
 )
-
-_CHUNK_SPLITS = 2**15  # beamsplitters times tiles: enough work to wake a thread for
 
 
 @inlined
@@ -95,13 +93,13 @@ def backward(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
 
 def _launch(work: Callable[..., None], mesh: Mesh, results: list[tuple[int, ...]], *arrays: Array) -> list[Array]:
     n_meshes, count = arrays[0].shape
-    per_chunk = -(-_CHUNK_SPLITS // (count * -(-mesh.n_modes // LANES)))
+    per_chunk, n_chunks = share_out(n_meshes, 20 * count * -(-mesh.n_modes // LANES))
     return launch(
         work,
         [n_meshes, per_chunk, mesh.n_modes, count],
         [np.array([top for _, top in mesh.beamsplitters], np.int32), *arrays],
         results,
-        n_chunks=-(-n_meshes // per_chunk),
+        n_chunks=n_chunks,
         scratch=4 * mesh.n_modes + 2 * count + 4 * -(-count // LANES),
     )
 

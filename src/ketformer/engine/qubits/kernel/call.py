@@ -10,15 +10,14 @@ import numpy as np
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Float
 
-from ketformer.engine.native.launch import launch
+from ketformer.engine.native.gradients import unless_mapped
+from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
 from ketformer.engine.qubits.kernel import sweeps
 from ketformer.engine.qubits.kernel.workspace import Sizes, scratch_size
 from ketformer.engine.qubits.tables import VARIES, Tables
 
 _GROUP_BYTES = 16 * 1024  # of states that advance together, so that they stay in the first-level cache
-_CHUNK_UPDATES = 2**15  # vector amplitudes times steps: some 30 us of work, enough to wake a thread for
-_MAX_CHUNKS = 64
 _NO_MATRIX = np.zeros((0, 0), np.float32)
 
 
@@ -27,10 +26,7 @@ def _launch(
 ) -> list[Array]:
     (n_varying, batch), height, count = varying.shape, 2 << tables.n_qubits, matrix.shape[1]
     n_tiles, passes = -(-batch // LANES), 2 if backward else 1
-    updates = passes * height // 2 * (len(tables.steps) + count // 2 + 1)
-    n_chunks = int(np.clip(n_tiles * updates // _CHUNK_UPDATES, 1, min(n_tiles, _MAX_CHUNKS)))
-    tiles_per_chunk = -(-n_tiles // (1 << n_chunks.bit_length() - 1))  # a power of two shares out evenly among cores
-    n_chunks = -(-n_tiles // tiles_per_chunk)
+    tiles_per_chunk, n_chunks = share_out(n_tiles, 1.5 * passes * height * (len(tables.steps) + count // 2 + 1))
     sizes = Sizes(
         n_qubits=tables.n_qubits,
         batch=batch,
@@ -134,18 +130,6 @@ def sweep(
     return run(shared, varying, _initial_columns(varying, initial)).reshape(-1, 2, varying.shape[1])
 
 
-def _fused(fused: Callable[..., tuple], unfused: Callable[..., tuple]) -> Callable[..., tuple]:
-    """`fused`, or under `vmap` its equal, `unfused`, whose parts know how to fold the new axis into the lanes."""
-    run = custom_vmap(fused)
-
-    @run.def_vmap
-    def _(count: int, mapped: Sequence[bool], *arrays: Array) -> tuple[tuple, tuple]:
-        results = jax.vmap(unfused, [0 if has else None for has in mapped])(*arrays)
-        return results, (True,) * len(results)
-
-    return run
-
-
 def sweep_and_project(
     tables: Tables,
     shared: Float[Array, " shared"],
@@ -174,9 +158,9 @@ def sweep_and_project(
         return d_shared, d_varying, final @ d.T, d_initial
 
     def remember(*arrays: Array, keep: bool = True) -> tuple[Array, tuple[Array, ...]]:
-        tiles, projections = _fused(partial(forward, keep), partial(unfused_forward, keep))(*arrays)
+        tiles, projections = unless_mapped(partial(forward, keep), partial(unfused_forward, keep))(*arrays)
         return projections, (*arrays[:3], tiles)
 
     run = jax.custom_vjp(lambda *arrays: remember(*arrays, keep=False)[0])
-    run.defvjp(lambda *arrays: remember(*arrays), lambda saved, d: _fused(backward, unfused_backward)(*saved, d))
+    run.defvjp(lambda *arrays: remember(*arrays), lambda saved, d: unless_mapped(backward, unfused_backward)(*saved, d))
     return run(shared, varying, matrix, _initial_columns(varying, initial))

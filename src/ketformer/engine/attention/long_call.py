@@ -1,4 +1,4 @@
-"""The attention kernel as a JAX function with a gradient."""
+"""The kernel for long sequences as a JAX function with a gradient."""
 
 import math
 from functools import partial
@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from ketformer.engine.attention import kernel
+from ketformer.engine.attention import long_kernel as kernel
 from ketformer.engine.native.launch import launch
 from ketformer.engine.native.simd import LANES
 
@@ -51,11 +51,6 @@ def _pull_back(causal: bool, saved: tuple[Array, ...], d_output: Array) -> tuple
 _attend_in_base_two.defvjp(_remember, _pull_back)
 
 
-def on_kernel(queries: Array, keys: Array, values: Array, bias: Array, causal: bool) -> Array:
-    """`softmax_attention`, where a bias of minus infinity masks a key."""
-    if queries.shape[-1] != keys.shape[-1] or not keys.shape[-2] == values.shape[-2] == bias.shape[-1]:
-        raise ValueError(f"Queries {queries.shape}, keys {keys.shape} and values {values.shape} do not match.")
-    arrays = queries, keys / math.log(2), values, bias[..., None] / math.log(2)
-    shape = jnp.broadcast_shapes(*(array.shape[:-2] for array in arrays))
-    *flat, bias = (jnp.broadcast_to(a, (*shape, *a.shape[-2:])).reshape(-1, *a.shape[-2:]) for a in arrays)
-    return _attend_in_base_two(causal, *flat, bias[..., 0]).reshape(*shape, queries.shape[-2], values.shape[-1])
+def attend(causal: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
+    """Arrays are (batch, tokens, features), and the bias is (batch, 1, keys)."""
+    return _attend_in_base_two(causal, queries, keys / math.log(2), values, bias[:, 0] / math.log(2))

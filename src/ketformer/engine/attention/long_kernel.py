@@ -1,4 +1,4 @@
-"""The CPU kernel for softmax attention, with logits in base 2. Scores exist only a cached block at a time.
+"""The CPU kernel for long softmax attention, with logits in base 2. Scores exist only a cached block at a time.
 
 Forward, the lanes hold a tile of queries and the keys stream past. Backward, they hold a tile of keys.
 """
