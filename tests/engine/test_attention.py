@@ -43,6 +43,19 @@ def test_every_path_has_the_plain_formulas_values_and_gradients(n_queries, n_key
         np.testing.assert_allclose(own, expected, atol=1e-5 * max(1, abs(expected).max()))
 
 
+@pytest.mark.parametrize(("length", "depth", "width"), [(13, 2, 1), (333, 19, 11)])
+def test_self_attention_visits_each_pair_once_with_the_same_gradients(length, depth, width):
+    root, tokens, _, values, probe = scene(length, length, depth, width)
+
+    def slopes(attention, mask):
+        return jax.vjp(lambda r, x, v: attention(r.T @ r / depth**2, x, x, v, mask), root, tokens, values)[1](probe)
+
+    for own, expected in zip(
+        *jax.jit(lambda: (slopes(gaussian_attention, Mask()), slopes(plain_gaussian, None)))(), strict=True
+    ):
+        np.testing.assert_allclose(own, expected, atol=1e-5 * max(1, abs(expected).max()))
+
+
 @pytest.mark.parametrize("length", [4, 100])
 def test_tokens_far_from_the_origin_score_as_they_do_near_it(length):
     _, tokens, _, values, _ = scene(length, length, 8, 3)

@@ -59,6 +59,6 @@ def compare(
             tune=budget or (_DEFAULT_BUDGET if tune else 0),
             controls=controls,
             validation=validation,
-            **({} if seeds is None else {"seeds": seeds}),
+            seeds=seeds or kf.Study.seeds,
         )
     conclude(kf.compare(grid, out=out, jobs=jobs, scheduler=scheduler))

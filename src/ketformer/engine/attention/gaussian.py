@@ -52,4 +52,4 @@ def gaussian_attention(
     centre = lax.reduce_precision(lax.stop_gradient(_centre(y, mask)), info.nexp, info.nmant - 1)
     y -= centre
     x, gy = y if queries is keys else _bounded(queries) - centre, product(y, metric)
-    return softmax_attention(x, gy, values, mask, bias=-0.5 * jnp.sum(gy * y, -1))
+    return softmax_attention(x, gy, values, mask, bias=-0.5 * jnp.sum(gy * y, -1), symmetric=queries is keys)

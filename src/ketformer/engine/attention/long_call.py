@@ -1,7 +1,7 @@
 """The kernel for long sequences as a JAX function with a gradient."""
 
 import math
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -11,46 +11,55 @@ from ketformer.engine.attention import long_kernel as kernel
 from ketformer.engine.native.launch import launch
 from ketformer.engine.native.simd import LANES
 
-_MIN_CHUNKS = 16
+_MIN_CHUNKS = 64, 16  # forward, and backward, where each needs its own copy of the queries' gradient
 
 
-def _launch(backward: bool, causal: bool, queries: Array, keys: Array, values: Array, *rest: Array) -> list[Array]:
-    (batch, n_queries, depth), (_, n_keys, width) = queries.shape, values.shape
-    n_parts = min(-(-_MIN_CHUNKS // batch), -(-(n_keys if backward else n_queries) // (4 * kernel.TILE)))
-    sizes = kernel.Sizes(n_queries, n_keys, depth, width, causal, n_parts)
-    gradients = [(batch, n_parts, -(-depth // LANES), n_queries, LANES), keys.shape, values.shape, (batch, n_keys)]
+def _launch(backward: bool, causal: bool, symmetric: bool, *arrays: Array) -> list[Array]:
+    (batch, n_queries, depth), (_, n_keys, width) = arrays[0].shape, arrays[2].shape
+    n_parts = min(-(-_MIN_CHUNKS[backward] // batch), -(-(n_keys if backward else n_queries) // (4 * kernel.TILE)))
+    n_strips = -(-depth // LANES) + symmetric * -(-width // LANES) + 1
+    sizes = kernel.Sizes(n_queries, n_keys, depth, width, causal, n_parts, symmetric, n_strips)
+    gradients = [(batch, n_parts, n_strips, n_queries, LANES), *(array.shape for array in arrays[1:4])]
     return launch(
         kernel.backward if backward else kernel.forward,
         sizes,
-        [queries, keys, values, *rest],
+        arrays,
         gradients if backward else [(batch, n_queries, width), (batch, n_queries), (batch, n_queries)],
         n_chunks=batch * n_parts,
         scratch=kernel.scratch_size(sizes, backward),
     )
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _attend_in_base_two(causal: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
-    return _remember(causal, queries, keys, values, bias)[0]
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _attend_in_base_two(
+    causal: bool, symmetric: bool, queries: Array, keys: Array, values: Array, bias: Array
+) -> Array:
+    return _remember(causal, symmetric, queries, keys, values, bias)[0]
 
 
-def _remember(causal: bool, *arrays: Array) -> tuple[Array, tuple[Array, ...]]:
-    mixed, peaks, sums = _launch(False, causal, *arrays)
+def _remember(causal: bool, symmetric: bool, *arrays: Array) -> tuple[Array, tuple[Array, ...]]:
+    mixed, peaks, sums = _launch(False, causal, symmetric, *arrays)
     sums = jnp.where(sums == 0, 1, sums)[..., None]
     return mixed / sums, (*arrays, peaks, sums, mixed / sums)
 
 
-def _pull_back(causal: bool, saved: tuple[Array, ...], d_output: Array) -> tuple[Array, ...]:
+def _pull_back(causal: bool, symmetric: bool, saved: tuple[Array, ...], d_output: Array) -> tuple[Array, ...]:
     *arrays, sums, output = saved
     d_mixed = d_output / sums
-    parts, d_keys, d_values, d_bias = _launch(True, causal, *arrays, d_mixed, jnp.sum(d_mixed * output, -1))
-    d_queries = parts.sum(1).swapaxes(1, 2).reshape(*output.shape[:2], -1)[..., : d_keys.shape[-1]]
-    return math.log(2) * d_queries, math.log(2) * d_keys, d_values, math.log(2) * d_bias
+    parts, d_keys, d_values, d_bias = _launch(True, causal, symmetric, *arrays, d_mixed, jnp.sum(d_mixed * output, -1))
+    by_query, depth = (
+        reduce(jnp.add, jnp.unstack(parts, axis=1)).swapaxes(1, 2).reshape(*output.shape[:2], -1),
+        d_keys.shape[-1],
+    )
+    if symmetric:
+        d_values += by_query[..., depth + -depth % LANES :][..., : output.shape[-1]]
+        d_bias += by_query[..., -LANES:].sum(-1)
+    return math.log(2) * by_query[..., :depth], math.log(2) * d_keys, d_values, math.log(2) * d_bias
 
 
 _attend_in_base_two.defvjp(_remember, _pull_back)
 
 
-def attend(causal: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
+def attend(causal: bool, symmetric: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
     """Arrays are (batch, tokens, features), and the bias is (batch, 1, keys)."""
-    return _attend_in_base_two(causal, queries, keys / math.log(2), values, bias[:, 0] / math.log(2))
+    return _attend_in_base_two(causal, symmetric, queries, keys / math.log(2), values, bias[:, 0] / math.log(2))

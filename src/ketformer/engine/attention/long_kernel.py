@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
 from ketformer.engine.native.products import WIDE, add_product, wide_product
-from ketformer.engine.native.simd import LANES, clear, exp2, lane_numbers, lanes_of, splat, store, where_less
+from ketformer.engine.native.simd import (
+    LANES,
+    clear,
+    exp2,
+    lane_numbers,
+    lanes_of,
+    read_strip,
+    splat,
+    store,
+    where_less,
+)
 
 TILE, BLOCK = WIDE * LANES, 64  # tokens in the lanes, and tokens that stream past between two passes
 _LOWEST = -3e38  # finite, so that a row of masked keys gives 0 and not NaN
@@ -21,11 +31,13 @@ class Sizes(NamedTuple):
     width: int
     causal: int
     n_parts: int  # chunks for each sequence, which take its tiles in turn
+    symmetric: int
+    n_strips: int  # of LANES columns: the queries' gradient, if symmetric the values', and last the slopes' sums
 
 
 def scratch_size(sizes: Sizes, backward: bool) -> int:
-    tiles = WIDE * (2 * sizes.depth + 2 * sizes.width + 2 * BLOCK + 2)
-    return tiles + backward * -(-sizes.depth // LANES) * (TILE + sizes.n_queries)
+    tiles = WIDE * (2 * sizes.depth + 3 * sizes.width + 2 * BLOCK + 3)
+    return tiles + backward * sizes.n_strips * (TILE + sizes.n_queries)
 
 
 @kernel
@@ -102,71 +114,99 @@ def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
 
 @inlined
 def _logit_slopes(
-    logits: Pointer, slopes: Pointer, count: int, bias: Pointer, d_bias: Pointer, peaks: Pointer, means: Pointer
+    logits: Pointer,
+    slopes: Pointer,
+    count: int,
+    sums: Pointer,
+    own: Pointer,
+    peaks: Pointer,
+    means: Pointer,
+    share: float,
 ) -> None:
-    """Turn logits into weights, and the weights' slopes into the logits'."""
+    """Turn logits into weights, and the weights' slopes into the logits'. `own` holds the tile's bias, means and
+    the bias's gradient, and `sums` gathers each query's slopes.
+    """
     for part in range(WIDE):
-        own_bias, added = bias[part], d_bias[part]
+        bias, mean, added = own[part], own[WIDE + part], own[2 * WIDE + part]
         for query in range(count):
             at = WIDE * query + part
-            weight = exp2(logits[at] + own_bias - peaks[query])
-            slope = weight * (slopes[at] - means[query])
+            weight = share * exp2(logits[at] + bias - peaks[query])
+            slope = weight * (slopes[at] - means[query] - mean)
             logits[at], slopes[at], added = weight, slope, added + slope
-        d_bias[part] = added
+            sums[query] += slope
+        own[2 * WIDE + part] = added
+
+
+@kernel
+def _read_strips(strips: Pointer, rows: Pointer, count: int, width: int) -> None:
+    for column in range(0, width, LANES):
+        read_strip(skip(strips, column // LANES * TILE), skip(rows, column), count, width, width - column)
+
+
+@kernel
+def _add_to_queries(
+    by_query: Pointer, n_queries: int, block: Pointer, count: int, strips: Pointer, n_lanes: int, width: int
+) -> None:
+    for strip in range((width + LANES - 1) // LANES):
+        add_product(
+            skip(by_query, strip * n_queries), lanes_of(block), TILE, 1, skip(strips, strip * TILE), count, n_lanes
+        )
 
 
 @kernel
 def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
     """Takes queries, keys, values, bias, peaks, the unnormalised mixes' gradient, and its product with the outputs.
 
-    Gives the gradients of the queries (a part for each chunk, laid out (depth / LANES, queries, LANES)), keys,
-    values and bias, all short of the factor ln 2 but the values'.
+    Gives `n_strips` strips of what each chunk adds by query, and then the gradients of keys, values and bias. All but
+    the values' lack the factor ln 2. If the weights are `symmetric`, each pair is visited once, for both directions.
     """
     n_queries, n_keys, depth, width, causal, n_parts = header[0], header[1], header[2], header[3], header[4], header[5]
-    at_query, at_key, n_strips = chunk // n_parts * n_queries, chunk // n_parts * n_keys, (depth + LANES - 1) // LANES
+    symmetric, n_strips, n_key_strips = header[6], header[7], (depth + LANES - 1) // LANES
+    at_query, at_key = chunk // n_parts * n_queries, chunk // n_parts * n_keys
     queries, d_mixed = skip(floats(buffers[0]), at_query * depth), skip(floats(buffers[5]), at_query * width)
     peaks, means = skip(floats(buffers[4]), at_query), skip(floats(buffers[6]), at_query)
-    bias, d_bias, logits, slopes = (
-        scratch,
-        skip(scratch, WIDE),
-        skip(scratch, 2 * WIDE),
-        skip(scratch, WIDE * (2 + BLOCK)),
-    )
+    own, logits, slopes = scratch, skip(scratch, 3 * WIDE), skip(scratch, WIDE * (3 + BLOCK))
     keys, values = skip(slopes, WIDE * BLOCK), skip(slopes, WIDE * (BLOCK + depth))
     d_keys, d_values = skip(values, WIDE * width), skip(values, WIDE * (width + depth))
-    key_strips, d_queries = skip(d_values, WIDE * width), skip(d_values, WIDE * width + n_strips * TILE)
-    clear(d_queries, n_strips * n_queries)
+    tile_d_mixed, strips = skip(d_values, WIDE * width), skip(d_values, 2 * WIDE * width)
+    by_query = skip(strips, n_strips * TILE)
+    clear(by_query, n_strips * n_queries)
     for first in range(chunk % n_parts * TILE, n_keys, n_parts * TILE):
         n_lanes, at = min(TILE, n_keys - first), at_key + first
-        key_rows = skip(floats(buffers[1]), at * depth)
-        _read_tile(keys, key_rows, n_lanes, depth)
+        _read_tile(keys, skip(floats(buffers[1]), at * depth), n_lanes, depth)
+        _read_strips(strips, skip(floats(buffers[1]), at * depth), n_lanes, depth)
         _read_tile(values, skip(floats(buffers[2]), at * width), n_lanes, width)
-        clear(key_strips, n_strips * TILE)
+        clear(own, 3 * WIDE)
         for lane in range(TILE):
-            lanes_of(bias)[lane] = floats(buffers[3])[at + lane] if lane < n_lanes else _MASKED
-            for column in range(depth if lane < n_lanes else 0):
-                strip = lanes_of(skip(key_strips, column // LANES * TILE + lane))
-                strip[column % LANES] = key_rows[lane * depth + column]
+            lanes_of(own)[lane] = floats(buffers[3])[at + lane] if lane < n_lanes else _MASKED
+        if symmetric:
+            _read_tile(skip(own, WIDE), skip(means, first), n_lanes, 1)
+            _read_tile(tile_d_mixed, skip(d_mixed, first * width), n_lanes, width)
+            _read_strips(skip(strips, n_key_strips * TILE), skip(d_mixed, first * width), n_lanes, width)
         clear(d_keys, WIDE * (depth + width))
-        clear(d_bias, WIDE)
-        for block in range(first if causal else 0, n_queries, BLOCK):
-            count = min(BLOCK, n_queries - block)
+        block = first if causal or symmetric else 0
+        while block < n_queries:
+            is_mirror = symmetric and block == first  # the tile against itself meets each pair twice
+            count = n_lanes if is_mirror else min(BLOCK, n_queries - block)
             own_queries, own_d_mixed = skip(queries, block * depth), skip(d_mixed, block * width)
             wide_product(logits, own_queries, depth, 1, keys, count, depth, False)
             if causal and block < first + TILE:
                 _hide_later(logits, count, first - block, -1.0)
             wide_product(slopes, own_d_mixed, width, 1, values, count, width, False)
-            _logit_slopes(logits, slopes, count, bias, d_bias, skip(peaks, block), skip(means, block))
+            if symmetric:
+                own_values = skip(floats(buffers[2]), (at_key + block) * width)
+                wide_product(slopes, own_values, width, 1, tile_d_mixed, count, width, True)
+            sums, share = skip(by_query, (n_strips - 1) * n_queries + block), 0.5 if is_mirror else 1.0
+            _logit_slopes(logits, slopes, count, sums, own, skip(peaks, block), skip(means, block), share)
             wide_product(d_values, own_d_mixed, 1, width, logits, width, count, True)
             wide_product(d_keys, own_queries, 1, depth, slopes, depth, count, True)
-            for strip_number in range(n_strips):
-                target, columns = (
-                    skip(d_queries, strip_number * n_queries + block),
-                    skip(key_strips, strip_number * TILE),
-                )
-                add_product(target, lanes_of(slopes), TILE, 1, columns, count, n_lanes)
+            _add_to_queries(skip(by_query, block), n_queries, slopes, count, strips, n_lanes, depth)
+            if symmetric:
+                target = skip(by_query, n_key_strips * n_queries + block)
+                _add_to_queries(target, n_queries, logits, count, skip(strips, n_key_strips * TILE), n_lanes, width)
+            block += count
         _write_tile(skip(floats(buffers[8]), at * depth), d_keys, n_lanes, depth)
         _write_tile(skip(floats(buffers[9]), at * width), d_values, n_lanes, width)
-        _write_tile(skip(floats(buffers[10]), at), d_bias, n_lanes, 1)
+        _write_tile(skip(floats(buffers[10]), at), skip(own, 2 * WIDE), n_lanes, 1)
     for row in range(n_strips * n_queries):
-        store(floats(buffers[7]), (chunk * n_strips * n_queries + row) * LANES, d_queries[row])
+        store(floats(buffers[7]), (chunk * n_strips * n_queries + row) * LANES, by_query[row])

@@ -17,7 +17,9 @@ def _whole(queries: Array, keys: Array, values: Array, bias: Array) -> tuple[Arr
     return matmul(weights, values), weights
 
 
-def _on_kernels(queries: Array, keys: Array, values: Array, mask: Mask, bias: Array, is_long: bool) -> Array:
+def _on_kernels(
+    queries: Array, keys: Array, values: Array, mask: Mask, bias: Array, is_long: bool, symmetric: bool
+) -> Array:
     """Kernels take one batch axis, and a bias of minus infinity for a mask."""
     n_queries, n_keys = queries.shape[-2], keys.shape[-2]
     if queries.shape[-1] != keys.shape[-1] or not n_keys == values.shape[-2] == bias.shape[-1]:
@@ -30,7 +32,7 @@ def _on_kernels(queries: Array, keys: Array, values: Array, mask: Mask, bias: Ar
     if is_long:
         from ketformer.engine.attention.long_call import attend
 
-        output = attend(mask.causal, *flat)
+        output = attend(mask.causal, symmetric and allowed is None and not mask.causal, *flat)
     else:
         from ketformer.engine.attention.short_kernel import backward, forward
 
@@ -44,13 +46,17 @@ def softmax_attention(
     values: Float[Array, "... keys width"] | None,
     mask: Mask,
     bias: Float[Array, "... keys"] | None = None,
+    symmetric: bool = False,
 ) -> Float[Array, "... queries width"]:
-    """softmax(queries @ keys.T + bias) @ values, or the weights alone if `values` is None."""
+    """softmax(queries @ keys.T + bias) @ values, or the weights alone if `values` is None.
+
+    `symmetric` promises Gaussian self-attention: each pair's score, relative to a token's own, is the same both ways.
+    """
     row = jnp.zeros((1, keys.shape[-2]), keys.dtype) if bias is None else bias[..., None, :]
     is_long = min(queries.shape[-2], keys.shape[-2]) >= _LONG
     is_served = (mask.is_by_key or not is_long) and queries.size and keys.size
     if values is not None and is_served and runs_kernels(queries, keys, values):
-        return _on_kernels(queries, keys, values, mask, row, is_long)
+        return _on_kernels(queries, keys, values, mask, row, is_long, symmetric)
 
     def weigh(queries: Array, _: Array | int, allowed: Array | None) -> Array:
         return jax.nn.softmax(matmul(queries, keys.mT) + row, where=allowed)

@@ -147,15 +147,12 @@ def any_less(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def _scale_by_power_of_two(_: Any, value: Any, power: Any) -> Any:
-    """Add the whole number `power` to the exponent, which must stay in range."""
-
+def _low_bits_as_exponent(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = ir.VectorType(ir.IntType(32), LANES)
-        shifted = builder.shl(builder.fptosi(args[1], bits), bits([23] * LANES))
-        return builder.bitcast(builder.add(builder.bitcast(args[0], bits), shifted), _REGISTER)
+        return builder.bitcast(builder.shl(builder.bitcast(args[0], bits), bits([23] * LANES)), _REGISTER)
 
-    return _vector(_vector, _vector), emit
+    return _vector(_vector), emit
 
 
 @inlined
@@ -186,6 +183,7 @@ def sin_cos(x: Vector) -> tuple[Vector, Vector]:
     return sign * x * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
 
 
+_ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a float, and leaves its biased exponent in the low bits
 _EXP2 = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial).coef[::-1]
 )
@@ -193,9 +191,10 @@ _EXP2 = tuple(
 
 @inlined
 def exp2(x: Vector) -> Vector:
-    """2 ** x for x <= 0, to about 2e-7. It is 0 where it would be too small to matter in a sum of weights."""
-    power = nearest(where_less(-100.0, x, x, -100.0))  # finite even for NaN, which the polynomial passes on
-    return where_less(x, -100.0, 0.0, polynomial(x - power, _EXP2) * _scale_by_power_of_two(splat(1.0), power))
+    """2 ** x for x <= 0, to about 2e-7, and exactly 0 from -127 down."""
+    x = where_less(x, -127.0, -127.0, x)
+    rounded = x + _ROUNDER
+    return polynomial(x - (rounded - _ROUNDER), _EXP2) * _low_bits_as_exponent(rounded)
 
 
 @kernel
