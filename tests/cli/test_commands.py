@@ -54,13 +54,18 @@ def test_a_label_that_looks_like_a_formula_stays_text(run, images, tmp_path):
         ("train eqsam --set n_qubits=many", "'n_qubits' parameter"),
         ("train eqsam --set n_qubits=64", "do not fit in memory"),
         ("train eqsam --out no/such/folder", "Cannot write"),
+        ("train pgket --set token_width=10000000000", "Tokenizing needs"),
+        ("compare pgket --noise gate_error=0.1 --out unused", "would look immune"),
+        ("compare pgket:n_modes=6,n_heads=4 --out unused", "multiple of the heads"),
         ("predict no-such-file digits", "no model file"),
     ],
 )
-def test_bad_input_gets_a_message_and_a_failing_status(run, arguments, message):
+def test_bad_input_gets_a_message_and_a_failing_status(run, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     status, out, err = run(*arguments.split())
     assert (status, out) == (1, "")
     assert message in err
+    assert not list(tmp_path.iterdir())
 
 
 def test_listing_the_models_imports_no_numerical_library():

@@ -87,6 +87,27 @@ def test_a_warm_start_goes_on_from_the_fitted_weights_and_tokenizer(images):
     assert model.history_.loss[0] == pytest.approx(losses[-1], abs=0.05) != losses[0]
 
 
+def test_a_warm_start_may_change_the_precision_but_not_the_model(images):
+    model = quick(warm_start=True, epochs=2).fit(*images)
+    with pytest.raises(ValueError, match="keeps the fitted n_layers=3"):
+        model.set_params(n_layers=2).fit(*images)
+    assert model.set_params(n_layers=3, dtype="float64").fit(*images).model_.pooling.dtype == np.float64
+
+
+def test_shot_noise_repeats_only_for_a_given_seed_and_the_same_samples(images):
+    model = quick().fit(*images).set_params(backend=kf.backends.Noisy(shots=np.int64(100)))
+    first, again, beside_another = (model.predict_proba(images[0][rows])[0] for rows in ([0, 1], [0, 1], [0, 2]))
+    assert (first == again).all()
+    assert (first != beside_another).any()
+    model.set_params(random_state=None)
+    assert (model.predict_proba(images[0][:2]) != model.predict_proba(images[0][:2])).any()
+
+
+def test_noise_that_cannot_reach_the_model_is_named(images):
+    with pytest.warns(UserWarning, match="ignores photon_loss"):
+        quick().fit(*images).set_params(backend=kf.backends.Noisy(photon_loss=0.5)).predict(images[0])
+
+
 def test_the_controls_remove_entanglement_and_attention(images):
     assert quick(uniform_attention=True).fit(*images).score(*images) == pytest.approx(1 / 3)
     model = quick(entangle=False).fit(*images).model_
@@ -118,6 +139,9 @@ def spoil(x, value):
         (lambda x, y: quick().fit(x, y[:9]), "inconsistent numbers of samples"),
         (lambda x, y: quick().fit(x, 0 * y), "only one class"),
         (lambda x, y: quick().fit(x, y, validation_data=(x, y + 1)), r"labels that the first y does not: \[3\]"),
+        (lambda x, y: quick().fit(x, y, validation_data=x), "is a pair"),
+        (lambda x, y: quick().fit(x, y).set_params(backend="noisy").predict(x), "'backend' parameter"),
+        (lambda x, y: quick(n_qubits=True).fit(x, y), "'n_qubits' parameter"),
         (lambda x, y: quick(n_qubits=0).fit(x, y), "'n_qubits' parameter"),
         (lambda x, y: quick(tokenizer="patches").fit(x, y), "'tokenizer' parameter"),
         (lambda x, y: quick(tokenizer="passthrough", n_qubits=4).fit(x, y), r"n_qubits is 4, but the tokens"),
@@ -132,7 +156,9 @@ def test_bad_input_names_the_cause(images, fit, message):
         fit(*images)
 
 
-@pytest.mark.parametrize("sizes", [{"n_qubits": 1000}, {"n_memories": 10**10}, {"n_qubits": 25, "n_memories": 4096}])
+@pytest.mark.parametrize(
+    "sizes", [{"n_qubits": 1000}, {"n_memories": 10**10}, {"n_tokens": 10**10}, {"n_qubits": 25, "n_memories": 4096}]
+)
 def test_sizes_that_cannot_fit_are_refused_before_training(images, sizes):
     with pytest.raises(MemoryError, match="memory"):
         quick(**sizes).fit(*images)

@@ -1,5 +1,7 @@
+import json
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import safetensors.numpy
 from sklearn.preprocessing import StandardScaler
 
 import ketformer as kf
+
+FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 @pytest.fixture
@@ -18,6 +22,14 @@ def model(images):
 def path(model, tmp_path):
     model.save(tmp_path / "model.safetensors")
     return tmp_path / "model.safetensors"
+
+
+@pytest.mark.parametrize("name", ["eqsam", "pairwise", "pgket", "gksam"])
+def test_files_of_format_1_still_open_whole(name):
+    """These were saved by version 0.1.0. Never regenerate them."""
+    model, stored = kf.load(FORMAT_1 / f"{name}.safetensors"), json.loads((FORMAT_1 / "answers.json").read_text())
+    assert (model.classes_.tolist(), model.history_.epochs) == (stored["classes"][name], 5)
+    np.testing.assert_allclose(model.predict_proba(stored["images"]), stored["probabilities"][name], atol=1e-5)
 
 
 def test_unusual_settings_and_labels_survive(images, tmp_path):
@@ -61,6 +73,7 @@ def test_saving_again_keeps_a_private_file_private(model, path):
         (lambda content: content[:-9], "is damaged"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum does not match"),
         (lambda content: content.replace(b'n_layers\\": 3', b'n_layers\\": 4'), "checksum does not match"),
+        (lambda content: content.replace(b'"F32"', b'"I32"', 1), "checksum does not match"),
         (lambda content: pickle.dumps(print), "is not a model file"),
         (lambda content: safetensors.numpy.save({"a": np.zeros(1)}), "not a ketformer model"),
         (lambda content: content.replace(b'"format_version":"1"', b'"format_version":"9"'), "newer ketformer"),

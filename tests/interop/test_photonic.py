@@ -15,7 +15,7 @@ def trained(images):
     """The second head's circuit, some embedded tokens, and the layer's weights for them."""
     model = kf.PGKETClassifier(n_modes=6, n_heads=2, epochs=20, random_state=0).fit(*images)
     layer, tokens = model.model_.encoder[0].attention, model.model_.embed(model.tokenizer_.transform(images[0][:1]))
-    return photonic.one_head(layer.circuit(), 1), tokens, layer.attention(tokens)[0, 1]
+    return layer.circuit().pick(1), tokens, layer.attention(tokens)[0, 1]
 
 
 def test_the_exported_program_gives_the_layers_score(trained, tmp_path):

@@ -60,7 +60,9 @@ def test_a_causal_layer_cannot_see_later_tokens(make, length):
     layer, x = make(6, key=KEY), tokens(length)
     changed = np.concatenate([x[:-2], 1000 * x[-2:]])
     np.testing.assert_array_equal(call(layer, x, causal=True)[:-2], call(layer, changed, causal=True)[:-2])
-    np.testing.assert_allclose(call(layer, x, causal=True), call(layer, x, mask=np.tri(length, dtype=bool)), atol=1e-5)
+    np.testing.assert_allclose(
+        call(layer, x, causal=True), call(layer, x, pair_mask=np.tri(length, dtype=bool)), atol=1e-5
+    )
 
 
 @every_layer
@@ -80,6 +82,11 @@ def test_vmap_equals_a_batch(length):
         np.testing.assert_allclose(ours, expected, atol=1e-6)
 
 
+def test_a_pair_mask_serves_every_sample_even_if_there_are_as_many_as_tokens():
+    layer, x = nn.PhotonicAttention(6, key=KEY), tokens(4, 4)
+    np.testing.assert_allclose(call(layer, x, pair_mask=np.tri(4, dtype=bool)), call(layer, x, causal=True), atol=1e-5)
+
+
 def test_with_memories_each_token_sees_only_those():
     layer, x = nn.PhotonicAttention(6, n_memories=13, key=KEY), tokens(50)
     weights = scores(layer, x, layer.memory_keys)[0]
@@ -92,6 +99,7 @@ def test_with_memories_each_token_sees_only_those():
         (lambda layer: layer(np.zeros((3, 5))), r"Expected tokens of shape \(..., at least one token, 6\)"),
         (lambda layer: layer(tokens(0)), "at least one token"),
         (lambda layer: layer(tokens(3), mask=np.ones(4, bool)), "does not fit"),
+        (lambda layer: layer(tokens(1, 3), mask=np.tri(3, dtype=bool)), "does not fit"),
         (lambda layer: layer(tokens(3), mask=np.zeros(3)), "got floats"),
         (lambda layer: layer(tokens(3), Noisy(shots=16)), r"backend\.bind\(key\)"),
         (lambda _: nn.PhotonicAttention(6, n_heads=4, key=KEY), "multiple of the heads"),

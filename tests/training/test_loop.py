@@ -54,6 +54,23 @@ def test_weight_decay_is_adamws():
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
+@pytest.mark.parametrize("optimizer", [optax.lbfgs(), optax.MultiSteps(optax.adam(0.1), 2)])
+def test_optimisers_that_search_or_accumulate_work(optimizer):
+    assert train(MODEL, X, Y, epochs=12, batch_size=33, optimizer=optimizer)[1].loss[-1] < 0.45
+
+
+def test_small_numpy_integers_do_not_overflow():
+    assert train(MODEL, X, Y, epochs=np.int8(50), batch_size=np.uint8(4))[1].epochs == 50
+
+
+@pytest.mark.parametrize(
+    ("labels", "epochs", "message"), [(Y + 1, 1, "from 0 to 1"), (Y[:, None], 1, "labels are"), (Y, 0, "at least 1")]
+)
+def test_labels_that_the_model_cannot_give_are_refused(labels, epochs, message):
+    with pytest.raises(ValueError, match=message):
+        train(MODEL, X, labels, epochs=epochs)
+
+
 def test_input_noise_is_fresh_and_spares_labels():
     inputs, labels = Batches(np.zeros((500, 2)), np.ones(500), 500, seed=0, noise=0.3).take(2)
     assert inputs[:2].std() == pytest.approx(0.3, rel=0.05)

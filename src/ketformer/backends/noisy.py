@@ -1,6 +1,8 @@
 """Answers with finite shots and noise."""
 
+import dataclasses
 from collections.abc import Sequence
+from numbers import Real
 
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
@@ -36,6 +38,12 @@ class Noisy(NoisyOptics, Measured, Exact):
     def __check_init__(self) -> None:
         for name in ("depolarizing", "gate_error", "readout_error"):
             check_rate(name, getattr(self, name))
+
+    @property
+    def noises(self) -> frozenset[str]:
+        """The kinds of noise that are switched on."""
+        settings = (field.name for field in dataclasses.fields(self) if field.init)
+        return frozenset(name for name in settings if isinstance(getattr(self, name), Real))
 
     def run(self, test: Test) -> Float[Array, "bases outcomes *shape"]:
         if self.gate_error is None:

@@ -3,7 +3,6 @@
 import copy
 import itertools
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, Self
 
 import equinox as eqx
@@ -21,6 +20,10 @@ def rate_field() -> Any:
     return eqx.field(default=None, converter=lambda rate: np.float64(rate) if rate else None, kw_only=True)
 
 
+def _plain_count(shots: Any) -> Any:
+    return int(shots) if isinstance(shots, np.integer) else shots
+
+
 def check_rate(name: str, rate: float | None, highest: float = 1.0) -> None:
     if rate is not None and not 0 <= rate <= highest:
         raise ValueError(f"{name} must be from 0 to {highest:g}, but got {rate}.")
@@ -34,11 +37,11 @@ def _offset(key: PRNGKeyArray, number: int) -> PRNGKeyArray:
 
 
 class Randomised(Backend):
-    shots: int | None = eqx.field(default=None, static=True, kw_only=True)
+    shots: int | None = eqx.field(default=None, converter=_plain_count, static=True, kw_only=True)
     keys: Iterator[PRNGKeyArray] | None = eqx.field(default=None, static=True, init=False, repr=False)
 
     def __check_init__(self) -> None:
-        if self.shots is not None and not (isinstance(self.shots, Integral) and 1 <= self.shots <= MAX_SHOTS):
+        if self.shots is not None and not (type(self.shots) is int and 1 <= self.shots <= MAX_SHOTS):
             raise ValueError(f"shots must be None or a whole number from 1 to {MAX_SHOTS:,}, but got {self.shots!r}.")
 
     def bind(self, key: PRNGKeyArray) -> Self:

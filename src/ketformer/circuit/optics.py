@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 
@@ -37,3 +39,7 @@ class ScoreCircuit(NamedTuple):
     phi: Float[Array, "*shape beamsplitters"]
     transmission: Float[Array, "*shape modes"]
     gain: Float[Array, "*shape"]
+
+    def pick(self, *index: int) -> "ScoreCircuit":
+        """One of the circuits, such as one head's."""
+        return ScoreCircuit(self.mesh, *(jnp.asarray(np.asarray(array)[index]) for array in self[1:]))

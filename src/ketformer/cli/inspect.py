@@ -26,7 +26,7 @@ def _figures(estimator: Any, samples: Any, transcript: Any) -> Iterator[tuple[st
         yield "attention", drawings.draw_attention(estimator, samples[:_DRAWN_SAMPLES])
     for step, scoring in enumerate(transcript.scorings):
         for head, index in enumerate(np.ndindex(scoring.circuit.gain.shape)):
-            yield f"mesh-{step}-{head}", photonic.draw_mesh(scoring.one_circuit(index))
+            yield f"mesh-{step}-{head}", photonic.draw_mesh(scoring.circuit.pick(*index))
     try:
         for step, experiment in enumerate(transcript.experiments):
             yield f"circuit-{step}-{experiment.kind}", drawings.draw_circuit(experiment)

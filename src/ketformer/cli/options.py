@@ -41,7 +41,7 @@ def parse_settings(assignments: list[str], option: str = "--set") -> dict[str, A
             raise ValueError(f"{option} takes NAME=VALUE, such as n_qubits=4 or shots=100, but got {assignment!r}.")
         try:
             value = ast.literal_eval(text.capitalize())
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError):
             value = text
         settings[name.replace("-", "_")] = value
     return settings

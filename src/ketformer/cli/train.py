@@ -49,7 +49,7 @@ def train(
         "model": model.lower(),
         "dataset": dataset.name,
         **estimator.sizes_,
-        "seed": seed,
+        "seed": estimator.random_state,
         "epochs": estimator.history_.epochs,
         "n_train": len(dataset.y_train),
         "n_test": len(dataset.y_test),

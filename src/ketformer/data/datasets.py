@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -46,9 +47,11 @@ class Dataset:
         without `train_per_class`, a fifth of each class.
         """
         known = np.unique(self.y_train).tolist()
-        if classes is not None and (len(classes) == 0 or not set(classes) <= set(known)):
-            raise ValueError(f"The classes of {self.name} are {known}, but got classes={list(classes)}.")
+        if classes is not None and (np.ndim(classes) != 1 or len(classes) == 0 or not set(classes) <= set(known)):
+            raise ValueError(f"The classes of {self.name} are {known}, but got classes={classes}.")
         classes = known if classes is None else sorted(set(classes))
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31)
         for_train, for_test = np.random.default_rng(random_state).spawn(2)
         train = _choose(self.y_train, classes, train_per_class, "train", for_train)
         x_test, y_test = self.x_test, self.y_test
@@ -68,10 +71,10 @@ def _choose(
 ) -> NDArray:
     if per_class is None:
         return np.flatnonzero(np.isin(labels, classes))
-    chosen = []
+    chosen: list[NDArray] = []
     for label in classes:
         members = np.flatnonzero(labels == label)
-        if not 1 <= per_class <= len(members):
+        if not (isinstance(per_class, Integral) and 1 <= per_class <= len(members)):
             raise ValueError(f"{split}_per_class is {per_class}, but class {label} has {len(members)} {split} samples.")
         chosen.append(generator.choice(members, per_class, replace=False))
     return np.sort(np.concatenate(chosen))

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,16 @@ def reading(path: Path) -> Iterator[None]:
     """Name the file in whatever a damaged one raises."""
     try:
         yield
-    except (ValueError, KeyError, EOFError, gzip.BadGzipFile, struct.error, zlib.error) as error:
+    except (
+        ValueError,
+        KeyError,
+        EOFError,
+        OverflowError,
+        TokenError,
+        gzip.BadGzipFile,
+        struct.error,
+        zlib.error,
+    ) as error:
         raise ValueError(f"{path} is damaged, or is not the expected kind of file: {error}") from error
     except (tarfile.TarError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged, or is not the expected kind of archive: {error}") from error
@@ -64,7 +74,10 @@ def read_cifar(paths: Sequence[Path]) -> Splits:
 def read_samples(path: Path) -> NDArray:
     """One NumPy array, mapped rather than read."""
     with reading(path):
-        return np.lib.format.open_memmap(path, mode="r")
+        samples = np.lib.format.open_memmap(path, mode="r")
+    if samples.dtype.kind not in "biuf":
+        raise ValueError(f"{path} holds {samples.dtype}, but samples are real numbers.")
+    return samples
 
 
 def read_digits(_: Sequence[Path]) -> Splits:

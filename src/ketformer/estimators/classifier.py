@@ -1,32 +1,29 @@
 """What every classifier shares: checking, tokenizing, training and predicting."""
 
 import os
+import warnings
+import zlib
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
 import numpy as np
-import optax
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ketformer.backends import EXACT, Backend
+from ketformer.backends import EXACT, Backend, Noisy
 from ketformer.engine.free_memory import require_memory
-from ketformer.estimators.tokens import PASSTHROUGH, TokenRequest, fit_tokenizer
+from ketformer.estimators.settings import Settings
+from ketformer.estimators.tokens import TokenRequest, fit_tokenizer
 from ketformer.training import in_chunks, log_probabilities, train
 from ketformer.training.inference import Question
-from ketformer.training.loop import SCHEDULES, Schedule
-
-T = TypeVar("T")
 
 SMALL, LARGE = 1000, 10_000  # numbers of training samples at which defaults change
 _DEFAULT_STEPS = 5000
@@ -34,41 +31,12 @@ _VALIDATION_FRACTION = 0.1
 _COPIES_OF_WEIGHTS = 8  # the weights, their gradient and Adam's two moments, before and after a call
 
 
-def count(lowest: int = 1, highest: int | None = None) -> Interval:
-    return Interval(Integral, lowest, highest, closed="left" if highest is None else "both")
-
-
 def _attention(model: Any, tokens: jax.Array, backend: Backend) -> jax.Array:
     return model.attention(tokens, backend)
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def settings(cls: type[T]) -> type[T]:
-    """Turn a class's fields, inherited ones too, into the `__init__` that scikit-learn wants: it only stores."""
-    return dataclass(cls, kw_only=True, eq=False, repr=False)
-
-
-@settings
-class Classifier(ClassifierMixin, BaseEstimator, ABC):
+class Classifier(ClassifierMixin, Settings, ABC):
     """The base of every model. A subclass adds its own settings, and says what tokens and module it wants.
-
-    Args:
-        n_tokens: the patches of an image, or the groups of a table's columns.
-        n_features: keep this many PCA features of the whole sample, in place of patches or columns.
-        tokenizer: "passthrough" for ready tokens (samples, tokens, width), or a scikit-learn transformer.
-        epochs: passes over the data. By default, enough for a few thousand steps.
-        batch_size, learning_rate, weight_decay: AdamW's.
-        input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread.
-        schedule: "cosine" lowers the learning rate to 0 over the run, and "constant" keeps it.
-        optimizer: an optax optimiser, in place of AdamW and its settings.
-        patience: stop after this many epochs without a lower validation loss, and keep the best epoch.
-            Without `validation_data`, a tenth of the training data is held out.
-        warm_start: let `fit` go on from the fitted weights, keeping the tokenizer, classes and sizes.
-        uniform_attention: a control, in which attention weighs everything alike.
-        backend: how measurements are made; `Exact()` by default. It can be changed after fitting.
-        dtype: "float32" or "float64".
-        random_state: seeds weights, batches and noise.
-        verbose: show a progress bar. By default, only terminals and notebooks get one.
 
     Attributes:
         classes_: the labels, in the order of `predict_proba`'s columns.
@@ -78,44 +46,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         history_: loss and accuracy by epoch.
     """
 
-    n_tokens: int | None = None
-    n_features: int | None = None
-    tokenizer: Any = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    weight_decay: float | None = None
-    input_noise: float | None = None
-    schedule: Schedule = "cosine"
-    optimizer: optax.GradientTransformation | None = None
-    patience: int | None = None
-    warm_start: bool = False
-    uniform_attention: bool = False
-    backend: Backend | None = None
-    dtype: str = "float32"
-    random_state: int | np.random.RandomState | None = None
-    verbose: bool | None = None
-
+    model_: Any
     _module: ClassVar[Any]
-    _parameter_constraints: ClassVar[dict[str, list]] = {
-        "n_tokens": [count(), None],
-        "n_features": [count(), None],
-        "tokenizer": [StrOptions({PASSTHROUGH}), HasMethods(["fit", "transform"]), None],
-        "epochs": [count(), None],
-        "batch_size": [count(), None],
-        "learning_rate": [Interval(Real, 0, None, closed="neither"), None],
-        "weight_decay": [Interval(Real, 0, None, closed="left"), None],
-        "input_noise": [Interval(Real, 0, None, closed="left"), None],
-        "warm_start": ["boolean"],
-        "uniform_attention": ["boolean"],
-        "schedule": [StrOptions(set(SCHEDULES))],
-        "optimizer": [optax.GradientTransformation, None],
-        "patience": [count(), None],
-        "backend": [Backend, None],
-        "dtype": [StrOptions({"float32", "float64"})],
-        "random_state": ["random_state"],
-        "verbose": ["verbose", None],
-    }
+    noises: ClassVar[frozenset[str]] = frozenset()  # the settings of `Noisy` that can change this model's answers
 
     @abstractmethod
     def _token_request(self, samples: NDArray) -> TokenRequest: ...
@@ -126,7 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
         """For the settings of `train` that the user left as None."""
-        batch_size = self.batch_size or (32 if n_samples < LARGE else 128)
+        batch_size = int(self.batch_size or 0) or (32 if n_samples < LARGE else 128)
         epochs = int(np.clip(_DEFAULT_STEPS // -(-n_samples // batch_size), 5, 200))
         return {
             "epochs": epochs,
@@ -140,7 +73,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Train. `validation_data` is scored after each epoch, and drives `patience`."""
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
         try:
-            self._validate_params()
+            self._check_settings()
             with self._precision():
                 self._fit(X, y, validation_data)
         except BaseException:  # keep the earlier fit whole, never half of each
@@ -154,14 +87,20 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         goes_on = self.warm_start and hasattr(self, "model_")
         samples, labels = self._labelled("y", X, y) if goes_on else self._learn_classes(X, y)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        if validation_data is not None and not (
+            isinstance(validation_data, tuple | list) and len(validation_data) == 2
+        ):
+            raise ValueError("validation_data is a pair: (X, y).")
         held_out = None if validation_data is None else self._labelled("validation_data", *validation_data)
         if held_out is None and self.patience is not None:
             size = max(len(self.classes_), round(_VALIDATION_FRACTION * len(labels)))
             parts = train_test_split(samples, labels, test_size=size, stratify=labels, random_state=self.seed_)
             samples, labels, held_out = parts[0], parts[2], (parts[1], parts[3])
-        if not goes_on:
-            self.tokenizer_ = fit_tokenizer(self.tokenizer, samples, self._token_request(samples))
-            self.sizes_ = self._sizes(self.tokenizer_.token_shape, len(samples))
+        if goes_on:
+            self._check_unchanged()
+            self.model_ = jax.tree.map(lambda weights: weights.astype(self.dtype), self.model_)
+        else:
+            self._choose_sizes(samples)
             self.model_ = self._build()
 
         tokens, chosen = self._tokens(samples), self._training_defaults(len(samples))
@@ -182,6 +121,27 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             progress=None if self.verbose is None else bool(self.verbose),
         )
         self.model_ = jax.device_get(model)  # NumPy weights unpickle in their own precision, on any machine
+
+    def _check_settings(self) -> None:
+        self._validate_params()
+        if isinstance(self.backend, Noisy) and (ignored := self.backend.noises - self.noises):
+            warnings.warn(
+                f"{type(self).__name__} ignores {', '.join(sorted(ignored))}: no such circuits run.", stacklevel=3
+            )
+
+    def _choose_sizes(self, samples: NDArray) -> None:
+        request = self._token_request(samples)
+        n_places = (request.n_tokens or 1) * (request.width or request.default_width) * len(samples)
+        n_weights = (request.width or 1) * samples[0].size
+        require_memory(16 * (n_places + n_weights), "Tokenizing", "Use fewer or narrower tokens.")
+        self.tokenizer_ = fit_tokenizer(self.tokenizer, samples, request)
+        sizes = self._sizes(self.tokenizer_.token_shape, len(samples))
+        self.sizes_ = {name: size.item() if isinstance(size, np.generic) else size for name, size in sizes.items()}
+
+    def _check_unchanged(self) -> None:
+        for name, size in self.sizes_.items():
+            if getattr(self, name, None) not in (None, size):
+                raise ValueError(f"warm_start keeps the fitted {name}={size}, but it is now {getattr(self, name)}.")
 
     def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
         samples, y = validate_data(self, X, y, allow_nd=True)
@@ -250,8 +210,19 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _ask(self, question: Question, X: ArrayLike) -> NDArray:
         check_is_fitted(self)
+        if self.backend is not None:  # `set_params` may have changed it since the fit
+            self._check_settings()
         with self._precision():
-            return in_chunks(question, self.model_, self._tokens(self._checked(X)), self.backend or EXACT, self.seed_)
+            tokens = self._tokens(self._checked(X))
+            return in_chunks(question, self.model_, tokens, self.backend or EXACT, self._noise_seed(tokens))
+
+    def _noise_seed(self, tokens: NDArray) -> int:
+        """A whole-number `random_state` replays a call on the same samples. All other calls draw fresh noise."""
+        if not isinstance(self.backend, Noisy):
+            return 0
+        if isinstance(self.random_state, Integral):
+            return zlib.crc32(np.ascontiguousarray(tokens).data, int(self.random_state))
+        return int(check_random_state(self.random_state).randint(2**31))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from ketformer import nn
 from ketformer.engine.qubits.evolve import check_qubits
-from ketformer.estimators.classifier import Classifier, count, settings
+from ketformer.estimators.classifier import Classifier
+from ketformer.estimators.settings import count, settings
 from ketformer.estimators.tokens import TokenRequest
 from ketformer.nn.readout import n_readout_wires
 
@@ -22,6 +23,7 @@ class _OverlapClassifier(Classifier):
     trainable_scale: bool = True
     entangle: bool = True
 
+    noises = frozenset({"shots", "depolarizing", "gate_error", "readout_error"})
     _parameter_constraints: ClassVar[dict[str, list]] = Classifier._parameter_constraints | {
         "n_qubits": [count(), None],
         "n_layers": [count(0, _MAX_LAYERS)],
@@ -56,7 +58,7 @@ class _OverlapClassifier(Classifier):
 class EQSAMClassifier(_OverlapClassifier):
     """External quantum self-attention: each token's state attends to a few trainable memory states.
 
-    Sizes left as None are chosen from the data. `Classifier` describes the settings that all models share.
+    Sizes left as None are chosen from the data. `Settings` describes the settings that all models share.
 
     Args:
         n_qubits: the qubits of a token's state, and so the features of a token.

@@ -27,7 +27,8 @@ _SAVED_BACKENDS = {"Exact": backends.Exact, "Noisy": backends.Noisy}
 def _checksum(description: str, tensors: dict[str, NDArray]) -> str:
     digest = hashlib.sha256(description.encode())
     for name in sorted(tensors):
-        digest.update(tensors[name].tobytes())
+        tensor = tensors[name]
+        digest.update(json.dumps([name, tensor.dtype.str, tensor.shape]).encode() + tensor.tobytes())
     return digest.hexdigest()
 
 
@@ -57,6 +58,10 @@ def save(estimator: Classifier, path: str | os.PathLike) -> None:
             "A model file holds no code, so it cannot hold your own tokenizer or classifier class. "
             'Tokenize first and use tokenizer="passthrough", or pickle the estimator.'
         )
+    if not all(isinstance(label, str | int | float) for label in estimator.classes_.tolist()):
+        raise ValueError(
+            f"A model file holds labels that are numbers or text, but these are {estimator.classes_.dtype}."
+        )
     tensors = _named_weights(estimator.model_)
     if isinstance(tokenizer, LinearTokenizer):
         tensors |= {"tokenizer.mean": tokenizer.mean, "tokenizer.weights": tokenizer.weights}
@@ -84,6 +89,7 @@ def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classi
     if backend := settings["backend"]:
         settings["backend"] = _SAVED_BACKENDS[backend.pop("kind")](**backend)
     estimator = classifier_named(description["model"])(**settings)
+    estimator._validate_params()
     estimator.sizes_, estimator.seed_ = description["sizes"], description["seed"]
     estimator.classes_ = np.array(description["classes"], description["classes_dtype"])
     estimator.sample_shape_ = tuple(description["sample_shape"])
@@ -97,6 +103,10 @@ def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classi
         if grid is None
         else LinearTokenizer(tensors["tokenizer.mean"], tensors["tokenizer.weights"], tuple(grid), token_shape)
     )
+    if len(estimator.classes_) != estimator.sizes_["n_classes"] or min(*token_shape, *(grid or [1])) < 1:
+        raise ValueError("its sizes contradict each other")
+    if not all(tensor.dtype.kind == "f" and np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise ValueError("its weights are not all finite numbers")
     outline = estimator._outline()
     expected = _named_weights(outline)
     if wrong := [name for name, leaf in expected.items() if tensors[name].shape != leaf.shape]:
@@ -121,7 +131,7 @@ def load(path: str | os.PathLike) -> Classifier:
                 description = json.loads(metadata["description"])
                 if description["model"] in MODELS:
                     return _restore(description, tensors)
-    except (safetensors.SafetensorError, ValueError, LookupError, TypeError) as error:
+    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is damaged, or is not a model file: {error}") from error
     if not is_ours:
         raise ValueError(f"{path} is a safetensors file, but not a ketformer model.")

@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from ketformer import nn
-from ketformer.estimators.classifier import LARGE, SMALL, Classifier, count, settings
+from ketformer.estimators.classifier import LARGE, SMALL, Classifier
+from ketformer.estimators.settings import count, settings
 from ketformer.estimators.tokens import TokenRequest
 
-_MAX_MODES, _MAX_LAYERS = 1024, 100
+_MAX_MODES, _MAX_HEADS, _MAX_LAYERS = 1024, 64, 100
 
 
 @settings
@@ -22,7 +23,7 @@ class _GaussianClassifier(Classifier):
 
     _parameter_constraints: ClassVar[dict[str, list]] = Classifier._parameter_constraints | {
         "n_modes": [count(2, _MAX_MODES), None],
-        "n_heads": [count()],
+        "n_heads": [count(1, _MAX_HEADS)],
         "n_layers": [count(1, _MAX_LAYERS)],
         "n_decoder_layers": [count(1, _MAX_LAYERS)],
         "n_memories": [count(), None],
@@ -60,7 +61,7 @@ class _GaussianClassifier(Classifier):
 class PGKETClassifier(_GaussianClassifier):
     """A transformer whose encoder scores pairs of tokens with a photonic circuit.
 
-    Settings left as None are chosen from the data. `Classifier` describes those that all models share.
+    Settings left as None are chosen from the data. `Settings` describes those that all models share.
 
     Args:
         n_modes: the optical modes, which are the width inside the transformer.
@@ -71,6 +72,7 @@ class PGKETClassifier(_GaussianClassifier):
     """
 
     _module = nn.PGKET
+    noises = frozenset({"shots", "photon_loss", "dark_counts", "phase_error"})
 
 
 @settings

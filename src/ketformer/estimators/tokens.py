@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import clone
 
 from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_whole
@@ -23,7 +24,7 @@ class ReadyTokens:
 
     def transform(self, samples: Any, dtype: type = np.float32) -> NDArray:
         tokens = samples if self.transformer is None else self.transformer.transform(samples)
-        tokens = np.asarray(tokens, dtype)
+        tokens = np.asarray(tokens.toarray() if issparse(tokens) else tokens, dtype)
         if tokens.ndim == 2:  # features, dealt as `LinearTokenizer` deals them
             tokens = tokens[:, np.arange(math.prod(self.token_shape)) % tokens.shape[1]]
         return tokens.reshape(len(tokens), *self.token_shape)
@@ -43,6 +44,10 @@ class TokenRequest:
     narrowest: int  # tokens are at least this wide, even if features must repeat
     spread: float
     n_features: int | None
+
+    def __post_init__(self) -> None:
+        for name in ("n_tokens", "width", "n_features"):  # a small NumPy integer would overflow
+            object.__setattr__(self, name, getattr(self, name) and int(getattr(self, name)))
 
     def for_features(self, count: int) -> tuple[int, int]:
         """A shape that holds `count` features."""

@@ -77,7 +77,7 @@ def _photonic_files(scoring: Scoring, steps: list[dict[str, Any]]) -> Iterator[t
     for head, index in enumerate(np.ndindex(scoring.circuit.gain.shape)):
         name = f"{len(steps)}-scores-{head}.json"
         entries.append({"file": name, "head": head})
-        yield name, photonic.circuit_json(scoring.one_circuit(index), *(part[heads == head] for part in tokens))
+        yield name, photonic.circuit_json(scoring.circuit.pick(*index), *(part[heads == head] for part in tokens))
     steps.append({"kind": "no_click", "result": _PHOTONIC_RESULT, "shape": scoring.shape, "circuits": entries})
 
 

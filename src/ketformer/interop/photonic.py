@@ -1,6 +1,6 @@
 """Take a score circuit out of ketformer: as a Piquasso program, as files, or as a drawing.
 
-Each function takes one circuit: `one_head` picks it from a layer's.
+Each function takes one circuit: `layer.circuit().pick(head)`.
 """
 
 import json
@@ -15,12 +15,6 @@ from ketformer.circuit.optics import ScoreCircuit
 if TYPE_CHECKING:
     import piquasso
     from matplotlib.figure import Figure
-
-
-def one_head(circuit: ScoreCircuit, head: int = 0) -> ScoreCircuit:
-    if not 0 <= head < len(circuit.gain):
-        raise ValueError(f"The layer's heads are 0 to {len(circuit.gain) - 1}, but got head={head}.")
-    return ScoreCircuit(circuit.mesh, *(array[head] for array in circuit[1:]))
 
 
 def _as_data(circuit: ScoreCircuit) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.engine.attention import Mask, softmax_attention
@@ -13,7 +13,8 @@ from ketformer.nn.dense import matrix
 from ketformer.nn.initial import Initial
 
 Tokens = Float[Array, "*batch tokens width"]
-Allowed = Bool[Array, "*batch sources"] | Bool[Array, "*batch tokens sources"]
+Allowed = Bool[Array, "*#batch sources"]
+AllowedPairs = Bool[Array, "*#batch tokens sources"]
 
 
 def split_heads(x: Tokens, n_heads: int) -> Float[Array, "*batch heads tokens width/heads"]:
@@ -32,6 +33,16 @@ def for_each_head(tokens: Tokens, sources: Tokens) -> tuple[Array, Array]:
     """Add an axis for heads that all see the whole token. Self-attention stays one array, so that work is shared."""
     queries = tokens[..., None, :, :]
     return queries, queries if sources is tokens else sources[..., None, :, :]
+
+
+def _checked_mask(name: str, mask: ArrayLike, shape: tuple[int, ...]) -> Array:
+    mask = jnp.asarray(mask)
+    if mask.dtype.kind == "f":
+        raise ValueError(f"{name} holds True for what may be attended to and False for the rest, but got floats.")
+    fits = all(own in (1, wanted) for own, wanted in zip(mask.shape[::-1], shape[::-1], strict=False))
+    if not (fits and mask.ndim <= len(shape) and mask.shape[-1:] == shape[-1:]):
+        raise ValueError(f"A {name} of shape {mask.shape} does not fit the shape {shape}.")
+    return mask.astype(bool)
 
 
 class Attention(eqx.Module):
@@ -63,16 +74,18 @@ class Attention(eqx.Module):
         *,
         sources: Tokens | None = None,
         mask: Allowed | None = None,
+        pair_mask: AllowedPairs | None = None,
         causal: bool = False,
     ) -> Tokens:
         """Any leading axes are a batch.
 
         Args:
             sources: another sequence to attend to, in place of `tokens`.
-            mask: False for sources that are padding. With one more axis, for each token's sources.
+            mask: False for sources that are padding.
+            pair_mask: False where a token may not see a source.
             causal: token i sees sources 0 to i only. A token that sees no source gets zeros.
         """
-        tokens, sources, limits = self._arguments(tokens, sources, mask, causal)
+        tokens, sources, limits = self._arguments(tokens, sources, mask, pair_mask, causal)
         if self.memory_keys is not None:
             mixed = self.attend(tokens, sources, split_heads(self.value, self.n_heads), limits, backend)
         elif tokens.shape[-2] * self.n_heads < sources.shape[-2]:  # then mixing first is the cheaper order
@@ -91,14 +104,15 @@ class Attention(eqx.Module):
         *,
         sources: Tokens | None = None,
         mask: Allowed | None = None,
+        pair_mask: AllowedPairs | None = None,
         causal: bool = False,
     ) -> Float[Array, "*batch heads tokens sources"]:
         """The weights themselves, which a call never builds whole."""
-        tokens, sources, limits = self._arguments(tokens, sources, mask, causal)
+        tokens, sources, limits = self._arguments(tokens, sources, mask, pair_mask, causal)
         return self.attend(tokens, sources, None, limits, backend)
 
     def _arguments(
-        self, tokens: Tokens, sources: Tokens | None, mask: Allowed | None, causal: bool
+        self, tokens: Tokens, sources: Tokens | None, mask: Allowed | None, pairs: AllowedPairs | None, causal: bool
     ) -> tuple[Tokens, Tokens, Mask]:
         tokens = self._checked("tokens", tokens)
         if self.memory_keys is not None:
@@ -107,18 +121,15 @@ class Attention(eqx.Module):
             return tokens, self.memory_keys, Mask()  # tokens do not see each other, so no mask can matter
         own = sources is None
         sources = tokens if sources is None else self._checked("sources", sources)
-        if mask is None:
-            return tokens, sources, Mask(None, causal)
-        allowed = jnp.asarray(mask)
-        if allowed.dtype.kind == "f":
-            raise ValueError("mask holds True for the sources to attend to and False for the rest, but got floats.")
-        allowed = allowed.astype(bool) if allowed.ndim == sources.ndim else allowed[..., None, :].astype(bool)
-        if allowed.shape[-1] != sources.shape[-2] or allowed.shape[-2] not in (1, tokens.shape[-2]):
-            raise ValueError(f"A mask of shape {mask.shape} does not fit sources of shape {sources.shape}.")
-        if allowed.shape[-2] == 1:  # padding may hold anything, even NaN
+        batch, allowed = jnp.broadcast_shapes(tokens.shape[:-2], sources.shape[:-2]), None
+        if mask is not None:  # padding may hold anything, even NaN
+            allowed = _checked_mask("mask", mask, (*batch, sources.shape[-2]))[..., None, :]
             sources = jnp.where(allowed.mT, sources, 0)
             tokens = jnp.where(allowed.mT | jnp.isfinite(tokens), tokens, 0) if own else tokens
-        return tokens, sources, Mask(allowed[..., None, :, :], causal)
+        if pairs is not None:
+            pairs = jnp.atleast_2d(_checked_mask("pair_mask", pairs, (*batch, tokens.shape[-2], sources.shape[-2])))
+            allowed = pairs if allowed is None else pairs & allowed
+        return tokens, sources, Mask(None if allowed is None else allowed[..., None, :, :], causal)
 
     def _checked(self, name: str, tokens: Tokens) -> Tokens:
         tokens, width = jnp.asarray(tokens), self.value.shape[-1]

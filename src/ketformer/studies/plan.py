@@ -47,6 +47,8 @@ def check_models(study: Study) -> None:
             raise ValueError(f"{model.name} has no setting {unknown[0]!r} in a study. It has: {', '.join(known)}.")
         if unknown := sorted(model.noise.keys() - set(kinds_of_noise)):
             raise ValueError(f"There is no noise named {unknown[0]!r}. The kinds are: {', '.join(kinds_of_noise)}.")
+        if ignored := sorted(Noisy(**model.noise).noises - classifier_named(model.name).noises):
+            raise ValueError(f"{model.name} runs no circuit that {ignored[0]} could change, so it would look immune.")
         if model.search and not study.tune:
             raise ValueError(f"{model.label} has a search, so the study needs `tune`: how many candidates to try.")
         for tried in [{}, *({name: value} for name, values in model.search.items() for value in values)]:
@@ -68,6 +70,17 @@ def _check_split(study: Study, task: Task, split: Dataset) -> None:
         raise ValueError(f"{task.label}: {error}") from error
 
 
+def _check_sizes(model: Model, split: Dataset) -> None:
+    """Sizes that contradict each other or the data must not get as far as claiming the folder."""
+    classifier = build(model, 0)
+    classifier.classes_ = np.unique(split.y_train)
+    try:
+        classifier._choose_sizes(split.x_train)
+        classifier._outline()
+    except ValueError as error:
+        raise ValueError(f"{model.label}: {error}") from error
+
+
 def _feature_owners(study: Study, splits: Splits) -> dict[str, str]:
     """For each model, the first one whose features on every task are the same, but for their scale."""
     examples: dict[str, list] = {model.label: [] for model in study.models}
@@ -75,6 +88,7 @@ def _feature_owners(study: Study, splits: Splits) -> dict[str, str]:
         split, by_request = splits[task.label, study.seeds[0]], {}
         _check_split(study, task, split)
         for model in study.models:
+            _check_sizes(_on_task(study, model, task), split)
             features = Features(build(_on_task(study, model, task), 0))
             if (request := features.request(split.x_train, split.y_train)) not in by_request:
                 rows = features.fit(split.x_train, split.y_train).transform(split.x_train[:_SAMPLES_TO_COMPARE])

@@ -42,6 +42,15 @@ def _largest_chunk(structure: Any, leaves: tuple[Any, ...]) -> int:
     return 2 ** max(0, int(math.log2(_CHUNK_SIZES[-1] * share)))
 
 
+@lru_cache(maxsize=128)
+def _output_shape(structure: Any, leaves: tuple[Any, ...]) -> tuple[int, ...]:
+    return eqx.filter_eval_shape(log_probabilities, *jax.tree.unflatten(structure, leaves), EXACT).shape
+
+
+def output_shape(model: Any, inputs: Any) -> tuple[int, ...]:
+    return _output_shape(*signature((model, inputs)))
+
+
 def _padded(array: NDArray, start: int, size: int) -> NDArray:
     part = array[start : start + size]
     return part if len(part) == size else part[np.arange(size) % len(part)]

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.training import spsa, steps
-from ketformer.training.batches import Batches
+from ketformer.training.batches import IGNORED, Batches
 from ketformer.training.history import History
-from ketformer.training.inference import in_chunks, log_probabilities
+from ketformer.training.inference import in_chunks, log_probabilities, output_shape
 from ketformer.training.progress import progress_bar
-from ketformer.training.resources import compile_for
+from ketformer.training.resources import compile_for, shaped
 
 Schedule = Literal["cosine", "constant"]
 SCHEDULES = get_args(Schedule)
@@ -28,6 +28,13 @@ def _check_finite(epoch: int, *arrays: Any) -> None:
         raise FloatingPointError(
             f"The loss stopped being finite in epoch {epoch}. Lower the learning rate, or scale the inputs down."
         )
+
+
+def _check_labels(labels: NDArray, outputs: tuple[int, ...]) -> None:
+    if labels.shape[1:] != outputs[:-1]:
+        raise ValueError(f"The model gives each sample {outputs} log-probabilities, but the labels are {labels.shape}.")
+    if labels.dtype.kind not in "biu" or not IGNORED <= labels.min() <= labels.max() < outputs[-1]:
+        raise ValueError(f"Labels are whole numbers from 0 to {outputs[-1] - 1}, or {IGNORED} for padding.")
 
 
 def train(
@@ -68,7 +75,12 @@ def train(
         raise ValueError("Early stopping needs validation data.")
     if any(len(array) != len(labels) for array in jax.tree.leaves(inputs)) or len(labels) == 0:
         raise ValueError(f"Expected one input for each of the {len(labels)} labels, and at least one.")
-    batches = Batches(inputs, np.asarray(labels), batch_size, seed, input_noise)
+    if min(epochs, batch_size) < 1:
+        raise ValueError(f"epochs and batch_size must be at least 1, but got {epochs} and {batch_size}.")
+    epochs, batches = int(epochs), Batches(inputs, np.asarray(labels), int(batch_size), seed, input_noise)
+    outputs = output_shape(model, shaped(inputs, batches.batch_size))[1:]
+    for own in [labels] if validation is None else [labels, validation[1]]:
+        _check_labels(np.asarray(own), outputs)
     n_total, dtype = epochs * batches.per_epoch, jax.dtypes.canonicalize_dtype(float)
 
     def work(first: int, n_steps: int) -> steps.Work:

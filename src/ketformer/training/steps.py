@@ -40,7 +40,14 @@ def start(model: Any, optimizer: optax.GradientTransformation | None) -> optax.O
 
 
 def update(
-    weights: Any, flat: Array, gradient: Array, state: optax.OptState, optimizer: Any, rate: ArrayLike, decay: ArrayLike
+    weights: Any,
+    flat: Array,
+    gradient: Array,
+    state: optax.OptState,
+    optimizer: Any,
+    rate: ArrayLike,
+    decay: ArrayLike,
+    **extras: Any,
 ) -> tuple[Array, optax.OptState]:
     """One step of the optimiser on `flat`, a vector that is laid out like the pytree `weights`."""
     if optimizer is None:
@@ -48,7 +55,8 @@ def update(
         direction, state = _ADAM.update(gradient, state)
         return flat - rate * (direction + jnp.where(is_matrix, decay * flat, 0)), state
     unravel = ravel_pytree(weights)[1]
-    change, state = optimizer.update(unravel(gradient), state, unravel(flat))
+    slopes, optimizer = unravel(gradient), optax.with_extra_args_support(optimizer)
+    change, state = optimizer.update(slopes, state, unravel(flat), grad=slopes, **extras)
     return flat + ravel_pytree(change)[0], state
 
 
@@ -67,8 +75,12 @@ def advance(
     def step(index: Array, carry: tuple[Array, optax.OptState, Array]) -> tuple[Array, optax.OptState, Array]:
         flat, state, tallies = carry
         inputs, labels, rate, seed = jax.tree.map(lambda rows: rows[index], work[:4])
-        gradient, counts = jax.grad(loss, has_aux=True)(flat, inputs, labels, seed)
-        flat, state = update(weights, flat, gradient, state, optimizer, rate, work.weight_decay)
+        (value, counts), gradient = jax.value_and_grad(loss, has_aux=True)(flat, inputs, labels, seed)
+        searching = {
+            "value": value,
+            "value_fn": lambda weights: loss(ravel_pytree(weights)[0], inputs, labels, seed)[0],
+        }
+        flat, state = update(weights, flat, gradient, state, optimizer, rate, work.weight_decay, **searching)
         return flat, state, tallies.at[index].set(counts)
 
     tallies = jnp.zeros((len(jnp.asarray(work.rates)), 3), flat.dtype)

@@ -24,14 +24,13 @@ from ketformer.backends.randomised import Randomised
 from ketformer.circuit import State
 from ketformer.circuit.states import Combination
 from ketformer.circuit.templates.preparation import magnitude
-from ketformer.engine.qubits.amplitudes import contract, inverse_root
+from ketformer.engine.qubits.amplitudes import FUSED_TERMS, contract, inverse_root
 
 _UNSEEN_COUNT = 0.25  # stands in for a count of 0 under a root or a division
-_FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can fuse than with a matrix product
 
 
 def _product(left: Inexact[Array, "... rows terms"], right: Inexact[Array, "... terms columns"]) -> Array:
-    if left.shape[-1] > _FUSED_TERMS:
+    if left.shape[-1] > FUSED_TERMS:
         return contract("...rt,...tc->...rc", left, right)
     return jnp.sum(left[..., None] * right[..., None, :, :], -2)
 

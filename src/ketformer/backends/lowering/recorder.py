@@ -27,9 +27,6 @@ class Scoring(eqx.Module):
     def circuit(self) -> ScoreCircuit:
         return ScoreCircuit(self.mesh, *self.settings)
 
-    def one_circuit(self, index: tuple[int, ...]) -> ScoreCircuit:
-        return ScoreCircuit(self.mesh, *(array[index] for array in self.settings))
-
     @property
     def shape(self) -> tuple[int, ...]:
         leading = jnp.broadcast_shapes(self.circuit.gain.shape, self.queries.shape[:-2], self.keys.shape[:-2])

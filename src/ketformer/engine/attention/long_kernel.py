@@ -5,19 +5,11 @@ Forward, the lanes hold a tile of queries and the keys stream past. Backward, th
 
 from typing import NamedTuple
 
+from ketformer.engine.native.functions import exp2
 from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
 from ketformer.engine.native.products import WIDE, add_product, wide_product
-from ketformer.engine.native.simd import (
-    LANES,
-    clear,
-    exp2,
-    lane_numbers,
-    lanes_of,
-    read_strip,
-    splat,
-    store,
-    where_less,
-)
+from ketformer.engine.native.simd import LANES, clear, lane_numbers, lanes_of, splat, store, where_less
+from ketformer.engine.native.strips import read_strip
 
 TILE, BLOCK = WIDE * LANES, 64  # tokens in the lanes, and tokens that stream past between two passes
 _LOWEST = -3e38  # finite, so that a row of masked keys gives 0 and not NaN

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from jaxtyping import Array
 
+from ketformer.engine.native.functions import exp2
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.memory import Pointer, floats, kernel, skip
 from ketformer.engine.native.rows import dot, mix
-from ketformer.engine.native.simd import LANES, exp2, lanes_of, splat
+from ketformer.engine.native.simd import LANES, lanes_of, splat
 
 _LOWEST = np.float32(-3e38)  # finite, so that a row of masked keys gives 0 and not NaN
 _LOG2_E = 1 / math.log(2)

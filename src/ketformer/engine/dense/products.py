@@ -5,7 +5,8 @@ from jaxtyping import Array
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.memory import Pointer, floats, kernel, skip
 from ketformer.engine.native.products import add_product
-from ketformer.engine.native.simd import LANES, clear, lanes_of, read_columns, read_strip, write_columns, write_strip
+from ketformer.engine.native.simd import LANES, clear, lanes_of
+from ketformer.engine.native.strips import read_columns, read_strip, write_columns, write_strip
 
 _BLOCK = 64  # rows at a time
 

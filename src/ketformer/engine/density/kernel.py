@@ -10,8 +10,10 @@ from ketformer.engine.density.tables import (
     PARTNERS,
     SIGNS,
 )
+from ketformer.engine.native.functions import sin_cos
 from ketformer.engine.native.memory import Pointer, floats, inlined, integers, kernel, skip
-from ketformer.engine.native.simd import LANES, Vector, clear, read_columns, sin_cos, splat, write_columns
+from ketformer.engine.native.simd import LANES, Vector, clear, splat
+from ketformer.engine.native.strips import read_columns, write_columns
 
 _LOW_BITS = 0x5555555555555555  # of each base-4 digit
 _N_FACTORS = 2 * N_PAIRS

@@ -1,16 +1,14 @@
 """A Numba value that holds LANES floats in one register, with arithmetic on all of them at once."""
 
-import math
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ketformer.engine.native.memory import Pointer, inlined, kernel, pointer_to, skip
+from ketformer.engine.native.memory import Pointer, inlined, pointer_to
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 VECTOR_BYTES = 4 * LANES
@@ -147,90 +145,12 @@ def any_less(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def _low_bits_as_exponent(_: Any, value: Any) -> Any:
+def low_bits_as_exponent(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = ir.VectorType(ir.IntType(32), LANES)
         return builder.bitcast(builder.shl(builder.bitcast(args[0], bits), bits([23] * LANES)), _REGISTER)
 
     return _vector(_vector), emit
-
-
-@inlined
-def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    """Horner's rule, highest power first."""
-    result = splat(coefficients[0])
-    for coefficient in coefficients[1:]:
-        result = result * x + coefficient
-    return result
-
-
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(7)))
-_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(7)))
-# Pi in three parts, the first two short enough that their products with a whole number are exact.
-_PI_HIGH = round(math.pi * 2**6) / 2**6
-_PI_MIDDLE = round((math.pi - _PI_HIGH) * 2**21) / 2**21
-_PI_LOW = math.pi - _PI_HIGH - _PI_MIDDLE
-
-
-@inlined
-def sin_cos(x: Vector) -> tuple[Vector, Vector]:
-    turns = nearest(x * (1 / np.pi))
-    x = x - turns * _PI_HIGH - turns * _PI_MIDDLE - turns * _PI_LOW
-    # Past 2**24, floats are too sparse to name an angle. Keep the result on the unit circle there too.
-    x = where_less(2.0, x, 2.0, where_less(x, -2.0, -2.0, x))
-    odd = turns - 2.0 * nearest(0.5 * turns)
-    sign, square = 1.0 - 2.0 * odd * odd, x * x
-    return sign * x * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
-
-
-_ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a float, and leaves its biased exponent in the low bits
-_EXP2 = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial).coef[::-1]
-)
-
-
-@inlined
-def exp2(x: Vector) -> Vector:
-    """2 ** x for x <= 0, to about 2e-7, and exactly 0 from -127 down."""
-    x = where_less(x, -127.0, -127.0, x)
-    rounded = x + _ROUNDER
-    return polynomial(x - (rounded - _ROUNDER), _EXP2) * _low_bits_as_exponent(rounded)
-
-
-@kernel
-def read_strip(target: Pointer, source: Pointer, n_rows: int, row_step: int, n_columns: int) -> None:
-    """Copy up to LANES columns of a matrix into one vector a row. Lanes past `n_columns` read as 0."""
-    if n_columns >= LANES:
-        for row in range(n_rows):
-            target[row] = load(source, row * row_step)
-        return
-    for row in range(n_rows):
-        target[row] = splat(0.0)
-    for lane in range(n_columns):
-        for row in range(n_rows):
-            lanes_of(target)[row * LANES + lane] = source[row * row_step + lane]
-
-
-@kernel
-def write_strip(target: Pointer, source: Pointer, n_rows: int, row_step: int, n_columns: int) -> None:
-    if n_columns >= LANES:
-        for row in range(n_rows):
-            store(target, row * row_step, source[row])
-        return
-    for lane in range(n_columns):
-        for row in range(n_rows):
-            target[row * row_step + lane] = lanes_of(source)[row * LANES + lane]
-
-
-@inlined
-def read_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
-    """The strip of a row-major matrix that starts at column `first`."""
-    read_strip(target, skip(source, first), n_rows, width, width - first)
-
-
-@inlined
-def write_columns(target: Pointer, source: Pointer, n_rows: int, width: int, first: int) -> None:
-    write_strip(skip(target, first), source, n_rows, width, width - first)
 
 
 @inlined

@@ -8,19 +8,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ketformer.circuit.optics import Mesh
+from ketformer.engine.native.functions import sin_cos
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.memory import Pointer, floats, inlined, integers, kernel, skip
-from ketformer.engine.native.simd import (
-    LANES,
-    Vector,
-    clear,
-    lanes_of,
-    read_columns,
-    sin_cos,
-    splat,
-    total,
-    write_columns,
-)
+from ketformer.engine.native.simd import LANES, Vector, clear, lanes_of, splat, total
+from ketformer.engine.native.strips import read_columns, write_columns
 
 
 @inlined

@@ -14,6 +14,7 @@ from jaxtyping import Array, Complex, Float, Inexact
 
 Amplitudes = Float[Array, "amplitudes 2 *shape"]
 
+FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can fuse than with a matrix product
 _SMALL_PRODUCT = 2**11
 
 contract = partial(jnp.einsum, precision="highest")  # a GPU's default, TF32, is too coarse for amplitudes

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Inexact
 from ketformer.circuit import Circuit
 from ketformer.circuit.states import Combination, Evolved, Given, State
 from ketformer.engine.qubits.amplitudes import (
+    FUSED_TERMS,
     Amplitudes,
     contract,
     encode,
@@ -21,8 +22,6 @@ from ketformer.engine.qubits.amplitudes import (
 )
 from ketformer.engine.qubits.evolve import Engine, evolve, project
 from ketformer.engine.qubits.observables import Outcomes, Paulis
-
-_FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can fuse than with a matrix product
 
 
 class Unnormalised(Combination):
@@ -42,7 +41,7 @@ class _Span(NamedTuple):
 
 def _quadratic(weights: Float[Array, "basis *shape"], matrices: Float[Array, "count basis basis"]) -> Array:
     """w^T M w, with the matrices' axis first."""
-    if len(weights) > _FUSED_TERMS:
+    if len(weights) > FUSED_TERMS:
         return jnp.sum(contract("kst,t...->ks...", matrices, weights) * weights, 1)
     matrices = jnp.expand_dims(matrices, range(3, 2 + weights.ndim))
     return jnp.sum(jnp.sum(matrices * weights, 2) * weights, 1)
@@ -50,7 +49,7 @@ def _quadratic(weights: Float[Array, "basis *shape"], matrices: Float[Array, "co
 
 def _fold(inner: Float[Array, "basis terms *rest"], outer: Float[Array, "terms sums *rest"]) -> Array:
     """The weights of sums of sums."""
-    if outer.shape[1] > _FUSED_TERMS:
+    if outer.shape[1] > FUSED_TERMS:
         return contract("...st,...tb->...sb", outer.T, inner.T).T
     rank = max(inner.ndim, outer.ndim)
     inner, outer = (jnp.expand_dims(part, range(part.ndim, rank)) for part in (inner, outer))

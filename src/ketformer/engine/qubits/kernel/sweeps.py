@@ -5,17 +5,8 @@ States come and go as columns. With projections, only those do, and the final st
 
 from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
 from ketformer.engine.native.products import add_product
-from ketformer.engine.native.simd import (
-    LANES,
-    clear,
-    lanes_of,
-    load,
-    read_columns,
-    splat,
-    store,
-    total,
-    write_columns,
-)
+from ketformer.engine.native.simd import LANES, clear, lanes_of, load, splat, store, total
+from ketformer.engine.native.strips import read_columns, write_columns
 from ketformer.engine.qubits.kernel import passes, steps
 from ketformer.engine.qubits.kernel.workspace import (
     N_TABLES,

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from ketformer.engine.native.functions import sin_cos
 from ketformer.engine.native.memory import Pointer, floats, inlined, integers, skip
-from ketformer.engine.native.simd import LANES, Vector, read_columns, sin_cos, splat, where_less
+from ketformer.engine.native.simd import LANES, Vector, splat, where_less
+from ketformer.engine.native.strips import read_columns
 from ketformer.engine.qubits.tables import CONSTANT
 
 N_TABLES = 4  # a call's first buffers; its angles and states follow
