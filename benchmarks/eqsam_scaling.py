@@ -68,7 +68,6 @@ if __name__ == "__main__":
         for what, size in [
             ("layers", 1),
             ("layers", 32),
-            ("images", 10_000),
             ("images", 100_000),
             ("images", 1_000_000),
         ]:
