@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-import ketformer
 from ketformer.backends import Noisy
 from ketformer.data import Dataset
 from ketformer.estimators.classifier import Classifier
 from ketformer.estimators.registry import classifier_named
+from ketformer.interop import cost
 from ketformer.studies.baselines import BASELINES, baseline_pipeline
 from ketformer.studies.results import Failure, Record
 from ketformer.studies.splits import with_pixel_noise
@@ -55,9 +55,9 @@ def build(model: Model, seed: int) -> Classifier:
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("jax", "numba", "numpy", "scikit-learn")}
+    libraries = {name: version(name) for name in ("ketformer", "jax", "numba", "numpy", "scikit-learn")}
     machine = f"{platform.system()} {platform.machine()}, {jax.devices()[0].device_kind}"
-    return {"ketformer": ketformer.__version__, "python": platform.python_version(), **libraries, "machine": machine}
+    return {**libraries, "python": platform.python_version(), "machine": machine}
 
 
 def _search(run: Run, estimator: Any) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def _add_details(record: Record, run: Run, classifier: Classifier, split: Datase
         record.attention = _mean_attention(classifier, split)
     if run.wants_cost:
         try:
-            record.cost = plain(dataclasses.asdict(ketformer.cost(classifier, split.x_test[:_SAMPLES_FOR_DETAILS])))
+            record.cost = plain(dataclasses.asdict(cost(classifier, split.x_test[:_SAMPLES_FOR_DETAILS])))
         except (ImportError, ValueError, MemoryError) as error:  # the scores stand without it
             record.why_no_cost = str(error)
 
