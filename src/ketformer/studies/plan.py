@@ -47,8 +47,6 @@ def check_models(study: Study) -> None:
             raise ValueError(f"{model.name} has no setting {unknown[0]!r} in a study. It has: {', '.join(known)}.")
         if unknown := sorted(model.noise.keys() - set(kinds_of_noise)):
             raise ValueError(f"There is no noise named {unknown[0]!r}. The kinds are: {', '.join(kinds_of_noise)}.")
-        if ignored := sorted(Noisy(**model.noise).noises - classifier_named(model.name).noises):
-            raise ValueError(f"{model.name} runs no circuit that {ignored[0]} could change, so it would look immune.")
         if model.search and not study.tune:
             raise ValueError(f"{model.label} has a search, so the study needs `tune`: how many candidates to try.")
         for tried in [{}, *({name: value} for name, values in model.search.items() for value in values)]:
@@ -56,6 +54,8 @@ def check_models(study: Study) -> None:
                 build(model, 0).set_params(**tried)._validate_params()
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{model.label}: {error}") from error
+        if ignored := sorted(Noisy(**model.noise).noises - classifier_named(model.name).noises):
+            raise ValueError(f"{model.name} runs no circuit that {ignored[0]} could change, so it would look immune.")
 
 
 def _check_split(study: Study, task: Task, split: Dataset) -> None:
