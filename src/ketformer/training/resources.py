@@ -28,15 +28,20 @@ def _executable(function: Callable[..., Any], structure: Any, signature: tuple[A
     return executable
 
 
+def _stand_in(shape: tuple[int, ...], dtype: Any) -> jax.ShapeDtypeStruct:
+    """With the type that JAX will convert the array to."""
+    return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True))
+
+
 def shaped(inputs: Any, *leading: int) -> Any:
     """The shapes of `inputs`, with the sample axis replaced."""
-    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((*leading, *x.shape[1:]), x.dtype), inputs)
+    return jax.tree.map(lambda x: _stand_in((*leading, *x.shape[1:]), x.dtype), inputs)
 
 
 def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
     """A hashable stand-in for a pytree: its structure, its arrays' shapes and its other leaves."""
     leaves, structure = jax.tree.flatten(tree)
-    return structure, tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
+    return structure, tuple(_stand_in(x.shape, x.dtype) if eqx.is_array(x) else x for x in leaves)
 
 
 def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
