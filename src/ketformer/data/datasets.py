@@ -14,7 +14,7 @@ from ketformer.data.sources import SOURCES
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Images are bytes, with colour channels last. Labels keep the data set's own numbers."""
+    """Images are bytes, with colour channels last, and texts are strings. Labels keep the data set's own numbers."""
 
     name: str
     x_train: NDArray
@@ -100,7 +100,7 @@ def load_dataset(
         raise ValueError("chestmnist gives each image several labels, and ketformer's models predict one.")
     if name not in SOURCES:
         raise ValueError(f"Unknown data set {name!r}. The data sets are: {', '.join(SOURCES)}.")
-    source, folder = SOURCES[name], data_folder() / name
+    source, folder = SOURCES[name], data_folder() / (SOURCES[name].folder or name)
     files = tuple(DataFile(folder / file, checksum) for file, checksum in source.files.items())
     paths = [fetch(file.path, source.url.format(file.path.name), file.published_checksum) for file in files]
     x_train, y_train, x_test, y_test = source.read(paths)

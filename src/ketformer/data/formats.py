@@ -80,12 +80,24 @@ def read_samples(path: Path) -> NDArray:
     return samples
 
 
+def _every_fifth_for_testing(samples: NDArray, labels: NDArray) -> Splits:
+    """For data sets that come with no split. It counts within each class."""
+    is_test = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        is_test[np.flatnonzero(labels == label)[4::5]] = True
+    return samples[~is_test], labels[~is_test], samples[is_test], labels[is_test]
+
+
+def read_reviews(paths: Sequence[Path]) -> Splits:
+    """Lines of a sentence, a tab and a label. Sentences hold stray quotes and Unicode's other line breaks."""
+    with reading(paths[0]):
+        lines = paths[0].read_text("utf-8").strip().split("\n")
+        sentences, labels = zip(*(line.rsplit("\t", 1) for line in lines), strict=True)
+        return _every_fifth_for_testing(np.array(sentences, object), np.array(labels).astype(int))
+
+
 def read_digits(_: Sequence[Path]) -> Splits:
-    """scikit-learn's 8 x 8 digits come with no split, so every fifth image of each class is a test image."""
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    images, labels, is_test = digits.images.astype(np.uint8), digits.target, np.zeros(len(digits.target), bool)
-    for label in range(10):
-        is_test[np.flatnonzero(labels == label)[4::5]] = True
-    return images[~is_test], labels[~is_test], images[is_test], labels[is_test]
+    return _every_fifth_for_testing(digits.images.astype(np.uint8), digits.target)

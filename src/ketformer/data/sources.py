@@ -4,19 +4,25 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ketformer.data.formats import Splits, read_cifar, read_digits, read_idx, read_medmnist
+from ketformer.data.formats import Splits, read_cifar, read_digits, read_idx, read_medmnist, read_reviews
 
 
 class Source(NamedTuple):
     read: Callable[[Sequence[Path]], Splits]
-    url: str  # with {} for a file's name
+    url: str  # with {} for a file's name; after a #, its place in a zip archive
     files: dict[str, str]  # name -> checksum
+    folder: str | None = None  # if it is not named like the data set
 
 
 def _idx(url: str, *checksums: str) -> Source:
     kinds = "images-idx3-ubyte.gz", "labels-idx1-ubyte.gz"
     names = (f"{split}-{kind}" for split in ("train", "t10k") for kind in kinds)
     return Source(read_idx, url, dict(zip(names, checksums, strict=True)))
+
+
+def _reviews(file: str, checksum: str) -> Source:
+    archive = "https://archive.ics.uci.edu/static/public/331/sentiment+labelled+sentences.zip"
+    return Source(read_reviews, archive + "#sentiment labelled sentences/{}", {file: checksum}, "sentiment")
 
 
 # The checksums that MedMNIST publishes.
@@ -55,6 +61,9 @@ SOURCES = {
         "https://www.cs.toronto.edu/~kriz/{}",
         {"cifar-10-binary.tar.gz": "md5:c32a1d4ab5d03f1284b67883e8d87530"},
     ),
+    "yelp": _reviews("yelp_labelled.txt", "c76468b7b5c6e56a0804d728345c5f84aa2142ddb214420f61cc9cfd4c00d2ea"),
+    "imdb": _reviews("imdb_labelled.txt", "aef2e49e3da25714d61175e3a6e68eeef74a20a2f914318dc3be9947ea86512d"),
+    "amazon": _reviews("amazon_cells_labelled.txt", "47003fc0a0d4840b00e96e715b6189bad09e7443a3da41c4cbe12ffc79f86ae3"),
     **{
         name: Source(
             read_medmnist, "https://zenodo.org/records/10519652/files/{}?download=1", {f"{name}.npz": f"md5:{md5}"}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -24,6 +24,7 @@ class LinearTokenizer:
     weights: NDArray  # a sample's shape, then the features of a patch
     grid: tuple[int, int]
     token_shape: tuple[int, int]
+    bounds: NDArray | None = None  # for each entry of the tokens, the values that become 0 and 1; others are clipped
 
     def transform(self, samples: NDArray, dtype: type = np.float32) -> NDArray:
         patches = list(_patches(self.mean.shape, self.grid))
@@ -35,7 +36,17 @@ class LinearTokenizer:
             chunk = samples[start : start + step]
             features = [(chunk[:, *patch] - mean).reshape(len(chunk), -1) @ weights for patch, mean, weights in maps]
             tokens[start : start + step] = np.hstack(features)[:, dealt]
-        return tokens.reshape(len(samples), *self.token_shape)
+        tokens = tokens.reshape(len(samples), *self.token_shape)
+        if self.bounds is None:
+            return tokens
+        low, high = self.bounds.astype(dtype)
+        return np.clip((tokens - low) / np.where(high > low, high - low, 1), 0, 1)
+
+    def bounded(self, samples: NDArray, *, together: bool) -> "LinearTokenizer":
+        """Min-max scaling to [0, 1]: of each feature, or `together`, which keeps their spreads in proportion."""
+        tokens, axis = self.transform(_for_fitting(samples), np.float64), None if together else 0
+        bounds = (np.broadcast_to(bound, self.token_shape) for bound in (tokens.min(axis), tokens.max(axis)))
+        return replace(self, bounds=np.array(list(bounds)))
 
 
 def _patches(shape: tuple[int, ...], grid: tuple[int, int]) -> Iterator[tuple[slice, ...]]:
@@ -81,6 +92,24 @@ def fit_patches(images: NDArray, token_shape: tuple[int, int], spread: float) ->
         axes, width = _principal_axes(centred[:, *patch].reshape(len(centred), -1), token_shape[1])
         weights[patch], widest = axes.reshape(weights[patch].shape), max(widest, width)
     return LinearTokenizer(mean, weights * spread / (widest or 1), grid, token_shape)
+
+
+def _area_weights(n_pixels: int, n_cells: int) -> NDArray:
+    """Each pixel's share in the mean of each of `n_cells` equal parts of a line."""
+    pixels, edges = np.arange(n_pixels)[:, None], np.linspace(0, n_pixels, n_cells + 1)
+    return np.maximum(np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1]), 0) * n_cells / n_pixels
+
+
+def fit_pixels(images: NDArray, token_shape: tuple[int, int], spread: float) -> LinearTokenizer:
+    """One token a patch, which is made grey and resized to the token's width. The brightest value becomes `spread`."""
+    shape, width = images.shape[1:], token_shape[1]
+    grid, cells = patch_grid(shape, token_shape[0]), patch_grid((width, width), width)
+    weights = np.zeros((*shape, width))
+    for patch in _patches(shape, grid):
+        own = np.kron(*map(_area_weights, weights[patch].shape[:2], cells))
+        weights[patch] = own.reshape(*weights[patch].shape[:2], *[1] * (len(shape) - 2), width) / math.prod(shape[2:])
+    brightest = max(abs(float(images.max())), abs(float(images.min())))
+    return LinearTokenizer(np.zeros(shape), weights * spread / (brightest or 1), grid, token_shape)
 
 
 def fit_whole(samples: NDArray, token_shape: tuple[int, int], spread: float, n_features: int | None) -> LinearTokenizer:

@@ -1,5 +1,6 @@
 """What every classifier shares: checking, tokenizing, training and predicting."""
 
+import math
 import os
 import warnings
 import zlib
@@ -15,13 +16,16 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from ketformer.backends import EXACT, Backend, Noisy
+from ketformer.data.words import WordTokenizer, as_texts, is_text
 from ketformer.engine.free_memory import require_memory
 from ketformer.estimators.settings import Settings
 from ketformer.estimators.tokens import TokenRequest, fit_tokenizer
+from ketformer.nn.words import OnWords
 from ketformer.training import in_chunks, log_probabilities, train
 from ketformer.training.inference import Question
 
@@ -49,6 +53,7 @@ class Classifier(ClassifierMixin, Settings, ABC):
     model_: Any
     _module: ClassVar[Any]
     noises: ClassVar[frozenset[str]] = frozenset()  # the settings of `Noisy` that can change this model's answers
+    takes_text: ClassVar[bool] = True  # then its module takes a `mask`
 
     @abstractmethod
     def _token_request(self, samples: NDArray) -> TokenRequest: ...
@@ -56,6 +61,11 @@ class Classifier(ClassifierMixin, Settings, ABC):
     @abstractmethod
     def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
         """The module's arguments, but for its key."""
+
+    @property
+    def _reads_text(self) -> bool:
+        """Whether the fitted tokenizer numbers words, so that the module needs vectors for them."""
+        return isinstance(self.tokenizer_, WordTokenizer)
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
         """For the settings of `train` that the user left as None."""
@@ -130,9 +140,14 @@ class Classifier(ClassifierMixin, Settings, ABC):
             )
 
     def _choose_sizes(self, samples: NDArray) -> None:
+        if samples.ndim == 1 and self.tokenizer is None and not self.takes_text:
+            raise ValueError(
+                f"{type(self).__name__} reads a fixed set of features, not a sequence of words. "
+                "`ketformer models` lists the models that take text."
+            )
         request = self._token_request(samples)
         n_places = (request.n_tokens or 1) * (request.width or request.default_width) * len(samples)
-        n_weights = (request.width or 1) * samples[0].size
+        n_weights = (request.width or 1) * math.prod(samples.shape[1:])
         require_memory(16 * (n_places + n_weights), "Tokenizing", "Use fewer or narrower tokens.")
         self.tokenizer_ = fit_tokenizer(self.tokenizer, samples, request)
         sizes = self._sizes(self.tokenizer_.token_shape, len(samples))
@@ -144,8 +159,13 @@ class Classifier(ClassifierMixin, Settings, ABC):
                 raise ValueError(f"warm_start keeps the fitted {name}={size}, but it is now {getattr(self, name)}.")
 
     def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
-        samples, y = validate_data(self, X, y, allow_nd=True)
-        if samples[0].size == 0:
+        if is_text(X):
+            samples, y = as_texts(X), validate_data(self, y=y)
+            check_consistent_length(samples, y)
+            vars(self).pop("n_features_in_", None)
+        else:
+            samples, y = validate_data(self, X, y, allow_nd=True)
+        if samples.size == 0:
             raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -173,6 +193,7 @@ class Classifier(ClassifierMixin, Settings, ABC):
         best = self.predict_log_proba(X).argmax(1)
         return self.classes_[best]
 
+    @available_if(lambda self: hasattr(self._module, "attention"))
     def attention(self, X: ArrayLike) -> NDArray:
         """Attention weights of shape (samples, tokens, memories or tokens). Each row sums to 1."""
         return self._ask(_attention, X)
@@ -187,16 +208,24 @@ class Classifier(ClassifierMixin, Settings, ABC):
     def _build(self) -> eqx.Module:
         n_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self._outline()))
         require_memory(_COPIES_OF_WEIGHTS * n_bytes, "Training these weights", "Use a smaller model.")
-        return self._module(**self.sizes_, key=np.array([0, self.seed_], np.uint32))  # a raw key compiles nothing
+        return self._new_module(np.array([0, self.seed_], np.uint32))  # a raw key compiles nothing
+
+    def _new_module(self, key: Any) -> eqx.Module:
+        module = self._module(**self.sizes_, key=key)
+        if not isinstance(words := self.tokenizer_, WordTokenizer):
+            return module
+        return OnWords(module, n_words=len(words.vocabulary), width=words.token_shape[1], key=~key)
 
     def _outline(self) -> eqx.Module:
         """The module with shapes in place of weights."""
-        return jax.eval_shape(lambda key: self._module(**self.sizes_, key=key), jax.ShapeDtypeStruct((2,), np.uint32))
+        return jax.eval_shape(lambda key: self._new_module(key), jax.ShapeDtypeStruct((2,), np.uint32))
 
     def _precision(self) -> AbstractContextManager:
         return jax.enable_x64(self.dtype == "float64")
 
     def _checked(self, X: ArrayLike) -> NDArray:
+        if self.sample_shape_ == ():
+            return as_texts(X)
         if len(self.sample_shape_) > 1 and (shape := np.shape(X))[1:] != self.sample_shape_:
             raise ValueError(f"The model takes samples of shape {self.sample_shape_}, but X has the shape {shape}.")
         return validate_data(self, X, reset=False, allow_nd=len(self.sample_shape_) > 1)

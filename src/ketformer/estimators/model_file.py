@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from ketformer import backends
 from ketformer.data.atomic import write_atomically
 from ketformer.data.tokenizers import LinearTokenizer
+from ketformer.data.words import WordTokenizer
 from ketformer.estimators.classifier import Classifier
 from ketformer.estimators.registry import MODELS, classifier_named
-from ketformer.estimators.tokens import ReadyTokens
+from ketformer.estimators.tokens import ReadyTokens, Tokenizer
 from ketformer.training import History
 
-FORMAT, FORMAT_VERSION = "ketformer", 1
+FORMAT, FORMAT_VERSION = "ketformer", 2  # version 1 is version 2 without some tokenizers and settings
 _SAVED_BACKENDS = {"Exact": backends.Exact, "Noisy": backends.Noisy}
 
 
@@ -65,6 +66,7 @@ def save(estimator: Classifier, path: str | os.PathLike) -> None:
     tensors = _named_weights(estimator.model_)
     if isinstance(tokenizer, LinearTokenizer):
         tensors |= {"tokenizer.mean": tokenizer.mean, "tokenizer.weights": tokenizer.weights}
+        tensors |= {} if tokenizer.bounds is None else {"tokenizer.bounds": tokenizer.bounds}
     tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     description = {
         "model": name,
@@ -77,11 +79,24 @@ def save(estimator: Classifier, path: str | os.PathLike) -> None:
         "feature_names": getattr(estimator, "feature_names_in_", None),
         "token_shape": tokenizer.token_shape,
         "grid": tokenizer.grid if isinstance(tokenizer, LinearTokenizer) else None,
+        "vocabulary": tokenizer.vocabulary if isinstance(tokenizer, WordTokenizer) else None,
         "history": dataclasses.asdict(estimator.history_),
     }
     text = json.dumps(description, default=lambda value: value.tolist())
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "description": text}
     write_atomically(path, safetensors.numpy.save(tensors, metadata | {"sha256": _checksum(text, tensors)}))
+
+
+def _tokenizer(description: dict[str, Any], tensors: dict[str, NDArray]) -> Tokenizer:
+    token_shape, grid = tuple(description["token_shape"]), description["grid"]
+    if min(*token_shape, *(grid or [1])) < 1:
+        raise ValueError("its sizes contradict each other")
+    if vocabulary := description.get("vocabulary"):
+        return WordTokenizer(tuple(vocabulary), token_shape)
+    if grid is None:
+        return ReadyTokens(token_shape)
+    mean, weights, bounds = tensors["tokenizer.mean"], tensors["tokenizer.weights"], tensors.get("tokenizer.bounds")
+    return LinearTokenizer(mean, weights, tuple(grid), token_shape, bounds)
 
 
 def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classifier:
@@ -93,17 +108,13 @@ def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classi
     estimator.sizes_, estimator.seed_ = description["sizes"], description["seed"]
     estimator.classes_ = np.array(description["classes"], description["classes_dtype"])
     estimator.sample_shape_ = tuple(description["sample_shape"])
-    estimator.n_features_in_ = estimator.sample_shape_[0]
+    if estimator.sample_shape_:
+        estimator.n_features_in_ = estimator.sample_shape_[0]
     if description["feature_names"] is not None:
         estimator.feature_names_in_ = np.array(description["feature_names"], object)
     estimator.history_ = History(**description["history"])
-    token_shape, grid = tuple(description["token_shape"]), description["grid"]
-    estimator.tokenizer_ = (
-        ReadyTokens(token_shape)
-        if grid is None
-        else LinearTokenizer(tensors["tokenizer.mean"], tensors["tokenizer.weights"], tuple(grid), token_shape)
-    )
-    if len(estimator.classes_) != estimator.sizes_["n_classes"] or min(*token_shape, *(grid or [1])) < 1:
+    estimator.tokenizer_ = _tokenizer(description, tensors)
+    if len(estimator.classes_) != estimator.sizes_["n_classes"]:
         raise ValueError("its sizes contradict each other")
     if not all(tensor.dtype.kind == "f" and np.isfinite(tensor).all() for tensor in tensors.values()):
         raise ValueError("its weights are not all finite numbers")
@@ -124,7 +135,7 @@ def load(path: str | os.PathLike) -> Classifier:
             metadata = file.metadata() or {}
             is_ours = metadata.get("format") == FORMAT
             version = int(metadata["format_version"]) if is_ours else 0
-            if version == FORMAT_VERSION:
+            if 1 <= version <= FORMAT_VERSION:
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
                 if _checksum(metadata["description"], tensors) != metadata["sha256"]:
                     raise ValueError("its checksum does not match")
@@ -136,6 +147,6 @@ def load(path: str | os.PathLike) -> Classifier:
     if not is_ours:
         raise ValueError(f"{path} is a safetensors file, but not a ketformer model.")
     raise ValueError(
-        f"{path} was written by a newer ketformer (format version {version}). This one reads version "
+        f"{path} was written by a newer ketformer (format version {version}). This one reads up to version "
         f"{FORMAT_VERSION}, for the models {', '.join(MODELS)}. Upgrade ketformer to open it."
     )

@@ -53,6 +53,7 @@ class _GaussianClassifier(Classifier):
             "n_layers": self.n_layers,
             "n_decoder_layers": self.n_decoder_layers,
             "n_memories": self.n_memories,
+            "shared_embedding": self._reads_text,
             "uniform_attention": self.uniform_attention,
         }
 

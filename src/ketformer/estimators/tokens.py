@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import clone
 
-from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_whole
+from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_pixels, fit_whole
+from ketformer.data.words import WordTokenizer, fit_words
 
 PASSTHROUGH = "passthrough"
 _DEFAULT_TOKENS = 4
@@ -30,7 +31,7 @@ class ReadyTokens:
         return tokens.reshape(len(tokens), *self.token_shape)
 
 
-Tokenizer = LinearTokenizer | ReadyTokens
+Tokenizer = LinearTokenizer | WordTokenizer | ReadyTokens
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class TokenRequest:
     narrowest: int  # tokens are at least this wide, even if features must repeat
     spread: float
     n_features: int | None
+    default_tokens: int = _DEFAULT_TOKENS
+    pixels: bool = False  # an image's tokens are its resized patches, not their PCA features
+    min_max: Literal["each", "together"] | None = None  # scale the features to [0, 1], whatever the `spread`
 
     def __post_init__(self) -> None:
         for name in ("n_tokens", "width", "n_features"):  # a small NumPy integer would overflow
@@ -51,9 +55,10 @@ class TokenRequest:
 
     def for_features(self, count: int) -> tuple[int, int]:
         """A shape that holds `count` features."""
-        share = -(-count // self.n_tokens) if self.n_tokens else min(self.default_width, -(-count // _DEFAULT_TOKENS))
+        share = -(-count // (self.n_tokens or self.default_tokens))
+        share = share if self.n_tokens else min(self.default_width, share)
         width = self.width or max(self.narrowest, share)
-        shape = self.n_tokens or max(_DEFAULT_TOKENS, -(-count // width)), width
+        shape = self.n_tokens or max(self.default_tokens, -(-count // width)), width
         if count > math.prod(shape):
             raise ValueError(f"{count} features do not fit in n_tokens={shape[0]} tokens of {self.width_name}={width}.")
         return shape
@@ -80,6 +85,15 @@ def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Token
         return ReadyTokens(
             request.for_features(shape[1]) if len(shape) == 2 else request.for_tokens(shape), transformer
         )
+    if samples.ndim == 1:
+        if request.n_features is not None:
+            raise ValueError("n_features counts PCA features, which texts do not have.")
+        return fit_words(samples, request.n_tokens, request.width or request.default_width)
+    tokenizer = _fit_linear(samples, request)
+    return tokenizer.bounded(samples, together=request.min_max == "together") if request.min_max else tokenizer
+
+
+def _fit_linear(samples: NDArray, request: TokenRequest) -> LinearTokenizer:
     if samples.ndim > 4:
         raise ValueError(
             f"X is a table (2-D), grey images (3-D) or colour images (4-D), but got shape {samples.shape}."
@@ -88,9 +102,9 @@ def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Token
         if request.n_features > samples[0].size:
             raise ValueError(f"n_features is {request.n_features}, but a sample has only {samples[0].size} values.")
         return fit_whole(samples, request.for_features(request.n_features), request.spread, request.n_features)
-    shape = request.n_tokens or _DEFAULT_TOKENS, request.width or request.default_width
+    shape = request.n_tokens or request.default_tokens, request.width or request.default_width
     if samples.ndim > 2:
-        return fit_patches(samples, shape, request.spread)
+        return (fit_pixels if request.pixels else fit_patches)(samples, shape, request.spread)
     if samples.shape[1] > math.prod(shape):
         return fit_whole(samples, shape, request.spread, math.prod(shape))
     return fit_whole(samples, request.for_features(samples.shape[1]), request.spread, None)

@@ -6,6 +6,7 @@ from ketformer.nn.gksam import GKSAM, GaussianAttention
 from ketformer.nn.initial import Initial
 from ketformer.nn.pgket import PGKET, PGKETSeq2Seq, PhotonicAttention
 from ketformer.nn.readout import Readout
+from ketformer.nn.words import OnWords
 
 __all__ = [
     "EQSAM",
@@ -13,6 +14,7 @@ __all__ = [
     "PGKET",
     "GaussianAttention",
     "Initial",
+    "OnWords",
     "PGKETSeq2Seq",
     "Pairwise",
     "PhotonicAttention",

@@ -4,7 +4,7 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, State, combine, prepare, templates
@@ -13,6 +13,7 @@ from ketformer.nn.initial import Initial
 from ketformer.nn.readout import Readout
 
 Tokens = Float[Array, "*batch tokens qubits"]
+Mask = Bool[Array, "*batch tokens"] | None
 
 
 class Embedding(eqx.Module):
@@ -73,23 +74,29 @@ class _OverlapAttention(eqx.Module):
         self.offset = initial.constant(0.0, n_tokens, n_qubits) if trainable_scale else None
         self.uniform_attention = uniform_attention
 
-    def __call__(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch classes"]:
-        """Log-probabilities of the classes."""
+    def __call__(
+        self, tokens: Tokens, backend: Backend = EXACT, *, mask: Mask = None
+    ) -> Float[Array, "*batch classes"]:
+        """Log-probabilities of the classes. `mask` is False for tokens that are padding."""
         angles = self._angles(tokens)
-        attended = combine(self.value(angles), self._overlaps(angles, backend))  # Eq. 24
-        pooled = combine(attended, self.pooling[None])  # Eq. 25
+        attended = combine(self.value(angles), self._overlaps(angles, backend, mask))  # Eq. 24
+        pooled = combine(attended, (self.pooling if mask is None else self.pooling * mask)[..., None, :])  # Eq. 25
         output = pooled.then(self.feed_forward_circuit, self.feed_forward)  # Eq. 26
         return self.readout(output, backend)[..., 0, :]  # Eqs. 27-28
 
-    def attention(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch tokens keys"]:
+    def attention(
+        self, tokens: Tokens, backend: Backend = EXACT, *, mask: Mask = None
+    ) -> Float[Array, "*batch tokens keys"]:
         """Each token's attention over the keys. Rows sum to 1 (Eq. 17)."""
-        overlaps = self._overlaps(self._angles(tokens), backend)
+        overlaps = self._overlaps(self._angles(tokens), backend, mask)
         return overlaps / overlaps.sum(-1, keepdims=True)
 
-    def _overlaps(self, angles: Tokens, backend: Backend) -> Float[Array, "*batch tokens keys"]:
+    def _overlaps(self, angles: Tokens, backend: Backend, mask: Mask) -> Float[Array, "*batch tokens keys"]:
         if self.uniform_attention:
-            return jnp.ones((*angles.shape[:-1], self.key(angles).shape[-1]), self.pooling.dtype)
-        return backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
+            overlaps = jnp.ones((*angles.shape[:-1], self.key(angles).shape[-1]), self.pooling.dtype)
+        else:
+            overlaps = backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
+        return overlaps if mask is None or self.key.uploads is not None else overlaps * mask[..., None, :]
 
     def _angles(self, tokens: Tokens) -> Tokens:
         if tokens.shape[-2:] != (expected := (len(self.pooling), self.query.circuit.n_qubits)):

@@ -104,27 +104,38 @@ class TransformerClassifier(Transformer):
         n_modes: the width inside the transformer.
         n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
         n_heads, n_memories: see `PhotonicAttention`.
+        shared_embedding: one embedding matrix for all tokens, as words need. Patches and columns each have their own.
         uniform_attention: a control, in which the encoder weighs all sources alike.
     """
 
-    embedding: Float[Array, "tokens token_width width"]  # a matrix for each token, since their features differ
+    embedding: Float[Array, "*tokens token_width width"]
     positions: Float[Array, "tokens width"]
     query: Float[Array, "1 width"]
 
-    def __init__(self, *, n_tokens: int, token_width: int, n_classes: int, key: PRNGKeyArray, **sizes: Any) -> None:
+    def __init__(
+        self,
+        *,
+        n_tokens: int,
+        token_width: int,
+        n_classes: int,
+        shared_embedding: bool = False,
+        key: PRNGKeyArray,
+        **sizes: Any,
+    ) -> None:
         initial = Initial(key)
         super().__init__(initial, n_classes, **sizes)
-        width = len(self.head)
-        self.embedding = initial.normal(n_tokens, token_width, width, std=token_width**-0.5)
+        width, copies = len(self.head), () if shared_embedding else (n_tokens,)
+        self.embedding = initial.normal(*copies, token_width, width, std=token_width**-0.5)
         self.positions = initial.normal(n_tokens, width, std=_INITIAL_GAIN)
         self.query = initial.normal(1, width, std=_INITIAL_GAIN)
 
-    def __call__(self, tokens: Float[Array, "*batch tokens token_width"], backend: Backend = EXACT) -> Array:
-        return self.decode(self.query, self.encode(self.embed(tokens), backend))[..., 0, :]
+    def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Allowed | None = None) -> Array:
+        """`mask` is False for tokens that are padding."""
+        return self.decode(self.query, self.encode(self.embed(tokens), backend, mask), mask)[..., 0, :]
 
-    def attention(self, tokens: Float[Array, "*batch tokens token_width"], backend: Backend = EXACT) -> Array:
+    def attention(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Allowed | None = None) -> Array:
         """The first encoder block's weights, averaged over heads."""
-        return self.encoder[0].attention.attention(self.embed(tokens), backend).mean(-3)
+        return self.encoder[0].attention.attention(self.embed(tokens), backend, mask=mask).mean(-3)
 
     def embed(self, tokens: Float[Array, "*batch tokens token_width"]) -> Tokens:
         """Eq. 19."""

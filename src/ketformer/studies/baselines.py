@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 from scipy.stats import loguniform
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.linear_model import LogisticRegression
@@ -13,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ketformer.data.words import FIRST_WORD, WordTokenizer
 from ketformer.estimators.tokens import fit_tokenizer
 
 if TYPE_CHECKING:
@@ -53,27 +55,34 @@ BASELINES = {
 
 
 class Features(TransformerMixin, BaseEstimator):
-    """The tokens that `classifier` would train on, as one row a sample. It is never trained itself."""
+    """The tokens that `classifier` would train on, as one row a sample. It is never trained itself.
 
-    def __init__(self, classifier: "Classifier") -> None:
-        self.classifier = classifier
+    A text's row counts its words, and is never standardised: that would make the rarest words the loudest.
+    """
 
-    def request(self, X: NDArray, y: NDArray) -> Any:
-        """All that the features depend on, beside the samples. Of the labels, that is only how many classes."""
-        probe = clone(self.classifier)
-        probe.classes_ = np.unique(y)
-        return probe.tokenizer, probe._token_request(X)
+    def __init__(self, classifier: "Classifier", standardise: bool = False) -> None:
+        self.classifier, self.standardise = classifier, standardise
 
     def fit(self, X: NDArray, y: NDArray) -> Self:
-        choice, request = self.request(X, y)
-        self.tokenizer_ = fit_tokenizer(choice, X, request)
+        probe = clone(self.classifier)
+        probe.classes_ = np.unique(y)  # of the labels, the features depend only on how many classes there are
+        self.tokenizer_ = fit_tokenizer(probe.tokenizer, X, probe._token_request(X))
+        is_scaled = self.standardise and not isinstance(self.tokenizer_, WordTokenizer)
+        self.scaler_ = StandardScaler().fit(self._rows(X)) if is_scaled else None
         return self
 
-    def transform(self, X: NDArray) -> NDArray:
-        return self.tokenizer_.transform(X).reshape(len(X), -1)
+    def transform(self, X: NDArray) -> Any:
+        return self._rows(X) if self.scaler_ is None else self.scaler_.transform(self._rows(X))
+
+    def _rows(self, X: NDArray) -> Any:
+        tokens = self.tokenizer_.transform(X).reshape(len(X), -1)
+        if not isinstance(self.tokenizer_, WordTokenizer):
+            return tokens
+        rows, places = np.nonzero(tokens >= FIRST_WORD)
+        shape = len(X), len(self.tokenizer_.vocabulary)
+        return csr_matrix((np.ones(len(rows)), (rows, tokens[rows, places] - FIRST_WORD)), shape)
 
 
 def baseline_pipeline(name: str, classifier: "Classifier", seed: int) -> Pipeline:
     baseline = BASELINES[name]
-    scaler = StandardScaler() if baseline.standardise else None
-    return Pipeline([("features", Features(classifier)), ("scale", scaler), (name, baseline.make(seed))])
+    return Pipeline([("features", Features(classifier, baseline.standardise)), (name, baseline.make(seed))])

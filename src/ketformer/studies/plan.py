@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from ketformer.backends import Noisy
 from ketformer.data import Dataset
+from ketformer.data.words import as_texts, is_text
+from ketformer.estimators.classifier import Classifier
 from ketformer.estimators.registry import classifier_named
-from ketformer.studies.baselines import BASELINES, Features
+from ketformer.studies.baselines import BASELINES
 from ketformer.studies.results import Entrant
 from ketformer.studies.runs import Run, build
 from ketformer.studies.splits import Splits
@@ -61,7 +64,10 @@ def check_models(study: Study) -> None:
 def _check_split(study: Study, task: Task, split: Dataset) -> None:
     try:
         check_classification_targets(split.y_train)
-        shapes = {check_array(samples, allow_nd=True).shape[1:] for samples in (split.x_train, split.x_test)}
+        check = as_texts if is_text(split.x_train) else partial(check_array, allow_nd=True)
+        if task.pixel_noise and check is as_texts:
+            raise ValueError("texts have no pixels to add noise to.")
+        shapes = {check(samples).shape[1:] for samples in (split.x_train, split.x_test)}
         if len(shapes) > 1:
             raise ValueError(f"training and test samples differ in shape: {sorted(shapes)}.")
         if study.tune and np.unique(split.y_train, return_counts=True)[1].min() < N_FOLDS:
@@ -70,8 +76,8 @@ def _check_split(study: Study, task: Task, split: Dataset) -> None:
         raise ValueError(f"{task.label}: {error}") from error
 
 
-def _check_sizes(model: Model, split: Dataset) -> None:
-    """Sizes that contradict each other or the data must not get as far as claiming the folder."""
+def _with_sizes(model: Model, split: Dataset) -> Classifier:
+    """Untrained, but with its tokenizer. Sizes that contradict the data must not get as far as claiming the folder."""
     classifier = build(model, 0)
     classifier.classes_ = np.unique(split.y_train)
     try:
@@ -79,21 +85,19 @@ def _check_sizes(model: Model, split: Dataset) -> None:
         classifier._outline()
     except ValueError as error:
         raise ValueError(f"{model.label}: {error}") from error
+    return classifier
 
 
 def _feature_owners(study: Study, splits: Splits) -> dict[str, str]:
     """For each model, the first one whose features on every task are the same, but for their scale."""
     examples: dict[str, list] = {model.label: [] for model in study.models}
     for task in study.tasks:
-        split, by_request = splits[task.label, study.seeds[0]], {}
+        split = splits[task.label, study.seeds[0]]
         _check_split(study, task, split)
         for model in study.models:
-            _check_sizes(_on_task(study, model, task), split)
-            features = Features(build(_on_task(study, model, task), 0))
-            if (request := features.request(split.x_train, split.y_train)) not in by_request:
-                rows = features.fit(split.x_train, split.y_train).transform(split.x_train[:_SAMPLES_TO_COMPARE])
-                by_request[request] = rows.ravel() / (np.abs(rows).max() or 1)
-            examples[model.label].append(by_request[request])
+            tokenizer = _with_sizes(_on_task(study, model, task), split).tokenizer_
+            tokens = tokenizer.transform(split.x_train[:_SAMPLES_TO_COMPARE]).ravel()
+            examples[model.label].append(tokens / (np.abs(tokens).max() or 1))
 
     def are_alike(one: str, other: str) -> bool:
         pairs = zip(examples[one], examples[other], strict=True)

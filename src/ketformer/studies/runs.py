@@ -84,7 +84,7 @@ def _score(estimator: Any, samples: NDArray, labels: NDArray) -> tuple[float, fl
 def _mean_attention(classifier: Classifier, split: Dataset) -> list | None:
     chosen = [np.flatnonzero(split.y_test == label)[:_SAMPLES_FOR_DETAILS] for label in classifier.classes_]
     n_tokens = classifier.tokenizer_.token_shape[0]
-    if not hasattr(classifier.model_, "attention") or n_tokens**2 > _LARGEST_ATTENTION_MAP or not all(map(len, chosen)):
+    if not hasattr(classifier, "attention") or n_tokens**2 > _LARGEST_ATTENTION_MAP or not all(map(len, chosen)):
         return None
     maps = classifier.attention(split.x_test[np.concatenate(chosen)]).astype(float)
     return [own.mean(0).round(4).tolist() for own in np.split(maps, np.cumsum(list(map(len, chosen)))[:-1])]
