@@ -6,7 +6,7 @@ from oracles import random_circuit
 from real_circuits import answered_by_aer, ask, random_model
 
 from ketformer.backends import EXACT, Noisy
-from ketformer.circuit import combine, from_amplitudes, prepare, templates
+from ketformer.circuit import combine, from_amplitudes, polynomial, prepare, templates
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,17 @@ def _sum_of_sums_that_cannot_be_folded():
     return combine(turned, _numbers(3, 1, 2))
 
 
+def _polynomials(*shape):
+    circuit, weights = random_circuit(np.random.default_rng(3), 2, 4), _numbers(4, *shape, dtype=np.complex64)
+    return polynomial(circuit, _numbers(5, *shape, 5), weights=weights, coefficients=np.float32([0.4, -1, 0.7]))
+
+
 QUESTIONS = {
+    "polynomials": lambda b: b.expectations(_polynomials(2, 3), ["XY", "IZ"]),
+    "sums of polynomials": lambda b: b.probabilities(combine(_polynomials(2, 2), [[1, -0.5]]), [1]),
+    "mixed overlaps": lambda b: b.partial_overlap(_states(1, 2), _states(2, 3), 1),
+    "resolved overlaps": lambda b: b.partial_overlap(_states(1, 2), _states(2, 3), 1, resolved=True),
+    "resolved overlaps of sums": lambda b: b.partial_overlap(_complex_sums(), _states(2, 1), 1, resolved=True),
     "inner products of different circuits": lambda b: b.inner(_states(1, 2), from_amplitudes(_numbers(0, 3, 4))),
     "inner products of sums": lambda b: b.inner(_complex_sums(), _states(2, 1)),
     "overlaps of sums": lambda b: b.overlap(_complex_sums(), _states(2, 2)),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import equinox as eqx
+import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from ketformer.circuit import State
@@ -31,6 +32,11 @@ class Backend(eqx.Module):
     def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
         """The chance of each outcome of measuring `wires`. The first wire is the most significant bit."""
 
+    def chances(self, state: State, outcomes: Sequence[int]) -> Float[Array, "*shape outcomes"]:
+        """The chances of a few outcomes of measuring all wires, for states too large to list them all."""
+        check_outcomes(state, outcomes)
+        return self.probabilities(state, range(state.n_qubits))[..., np.array(outcomes)]
+
     @abstractmethod
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         """|<bra|ket>| for all pairs along the two states' last axes."""
@@ -38,6 +44,13 @@ class Backend(eqx.Module):
     @abstractmethod
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         """<bra|ket> for all pairs along the two states' last axes."""
+
+    @abstractmethod
+    def partial_overlap(self, kets: State, bras: State, n_compared: int, *, resolved: bool = False) -> Array:
+        """trace(rho sigma) of the first `n_compared` wires, for all pairs along the two states' last axes.
+
+        `resolved` also reads the other wires of both, and splits the trace over two more axes: those readings.
+        """
 
     def no_click(
         self, circuit: ScoreCircuit, queries: Float[Array, "... queries modes"], keys: Float[Array, "... keys modes"]
@@ -69,7 +82,14 @@ def check_wires(state: State, wires: Sequence[int]) -> None:
         raise ValueError(f"Expected distinct wires from 0 to {state.n_qubits - 1}, but got {wires}.")
 
 
-def check_pair(kets: State, bras: State) -> None:
+def check_outcomes(state: State, outcomes: Sequence[int]) -> None:
+    if not len(outcomes) or not all(0 <= outcome < 2**state.n_qubits for outcome in outcomes):
+        raise ValueError(f"Expected outcomes from 0 to {2**state.n_qubits - 1}, but got {outcomes}.")
+
+
+def check_pair(kets: State, bras: State, n_compared: int = 1) -> None:
+    if not 1 <= n_compared <= kets.n_qubits:
+        raise ValueError(f"n_compared must be from 1 to {kets.n_qubits}, but got {n_compared}.")
     if kets.n_qubits != bras.n_qubits or not kets.shape or not bras.shape:
         raise ValueError(
             "Expected two batches of states on the same number of qubits, but got "

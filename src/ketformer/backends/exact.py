@@ -7,15 +7,18 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Complex, Float
 
-from ketformer.backends.backend import Backend, check_pair, check_paulis, check_wires
+from ketformer.backends.backend import Backend, check_outcomes, check_pair, check_paulis, check_wires
 from ketformer.circuit import State
 from ketformer.circuit.optics import ScoreCircuit
+from ketformer.circuit.states import Ring
 from ketformer.engine import optics
 from ketformer.engine.attention import Mask, gaussian_attention, gaussian_logits
 from ketformer.engine.qubits.amplitudes import to_complex
 from ketformer.engine.qubits.evolve import ENGINES, Engine
 from ketformer.engine.qubits.measure import amplitudes, inner_products, measure
 from ketformer.engine.qubits.observables import Outcomes, Paulis
+from ketformer.engine.qubits.ring import needs_ring, ring_chances
+from ketformer.engine.qubits.subsystems import mixed_overlaps, resolved_overlaps
 
 
 def _magnitude(real: Array, imaginary: Array) -> Array:
@@ -50,6 +53,12 @@ class Exact(Backend):
         chances = jnp.maximum(chances, 0) + jnp.finfo(chances.dtype).eps ** 2
         return chances / chances.sum(-1, keepdims=True)
 
+    def chances(self, state: State, outcomes: Sequence[int]) -> Float[Array, "*shape outcomes"]:
+        if not (isinstance(state, Ring) and needs_ring(state)):
+            return super().chances(state, outcomes)
+        check_outcomes(state, outcomes)
+        return ring_chances(state, outcomes)
+
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         check_pair(kets, bras)
         return inner_products(kets, bras, _magnitude, self.engine)
@@ -57,6 +66,11 @@ class Exact(Backend):
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         check_pair(kets, bras)
         return inner_products(kets, bras, lax.complex, self.engine)
+
+    def partial_overlap(self, kets: State, bras: State, n_compared: int, *, resolved: bool = False) -> Array:
+        check_pair(kets, bras, n_compared)
+        compare = resolved_overlaps if resolved else mixed_overlaps
+        return compare(amplitudes(kets, self.engine), amplitudes(bras, self.engine), n_compared)
 
     def no_click(self, circuit: ScoreCircuit, queries: Array, keys: Array) -> Array:
         return jnp.exp(gaussian_logits(optics.metric(circuit), jnp.asarray(queries), jnp.asarray(keys)))

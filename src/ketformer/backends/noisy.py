@@ -7,6 +7,7 @@ from numbers import Real
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
+from ketformer.backends.backend import Backend
 from ketformer.backends.exact import Exact
 from ketformer.backends.lowering import Measured, Measurement, Test
 from ketformer.backends.lowering.shortcuts import misread_and_kept, outcome_chances
@@ -75,11 +76,20 @@ class Noisy(NoisyOptics, Measured, Exact):
             return Measured.probabilities(self, state, wires)
         return self._depolarised(Exact.probabilities(self, state, wires), len(wires), -1)
 
+    def chances(self, state: State, outcomes: Sequence[int]) -> Float[Array, "*shape outcomes"]:
+        return (Backend.chances if self._runs_tests or self.depolarizing is not None else Exact.chances)(
+            self, state, outcomes
+        )
+
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         return (Measured.overlap if self._runs_tests else Exact.overlap)(self, kets, bras)
 
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
         return (Measured.inner if self._runs_tests else Exact.inner)(self, kets, bras)
+
+    def partial_overlap(self, kets: State, bras: State, n_compared: int, *, resolved: bool = False) -> Array:
+        way = Measured.partial_overlap if self._runs_tests else Exact.partial_overlap
+        return way(self, kets, bras, n_compared, resolved=resolved)
 
     @property
     def _runs_tests(self) -> bool:

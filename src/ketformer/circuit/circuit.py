@@ -1,6 +1,6 @@
 """A circuit: gates on numbered wires, with slots for the angles that change between runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,13 +29,21 @@ class Circuit:
 
     def then(self, later: "Circuit") -> "Circuit":
         """Run `later` after this circuit. Its angles follow this circuit's."""
-        shifted = (
-            replace(gate, angle=replace(gate.angle, index=gate.angle.index + self.n_angles))
-            if isinstance(gate.angle, Slot)
-            else gate
-            for gate in later.gates
-        )
-        return Circuit(max(self.n_qubits, later.n_qubits), (*self.gates, *shifted))
+        return Circuit(max(self.n_qubits, later.n_qubits), (*self.gates, *later._shifted(self.n_angles)))
+
+    def repeated(self, times: int) -> "Circuit":
+        """Run this circuit `times` times, each with angles of its own."""
+        return Circuit(self.n_qubits, (gate for time in range(times) for gate in self._shifted(time * self.n_angles)))
+
+    def _shifted(self, n_slots: int) -> Iterator[Gate]:
+        for gate in self.gates:
+            slot = gate.angle
+            yield replace(gate, angle=replace(slot, index=slot.index + n_slots)) if isinstance(slot, Slot) else gate
+
+    def beside(self, other: "Circuit") -> "Circuit":
+        """Run `other` on wires of its own, after this circuit's. Its angles follow this circuit's."""
+        total = self.n_qubits + other.n_qubits
+        return self.then(other.on(range(self.n_qubits, total), n_qubits=total))
 
     def inverse(self) -> "Circuit":
         return Circuit(self.n_qubits, (gate.inverse() for gate in reversed(self.gates)))

@@ -51,6 +51,13 @@ class Evolved(State):
         return jnp.broadcast_shapes(initial, *(block.shape[:-1] for block in self.angles))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ring(Evolved):
+    """A circuit on |0...0> that simulators run as a tensor ring. Hardware, and so gate noise, runs it untruncated."""
+
+    bond: int
+
+
 @dataclass(frozen=True, eq=False)
 class Given(State):
     """The state with these amplitudes, normalised."""
@@ -93,6 +100,32 @@ class Combination(State):
         return (*jnp.broadcast_shapes(self.terms.shape[:-1], self.weights.shape[:-2]), self.weights.shape[-2])
 
 
+@dataclass(frozen=True, eq=False)
+class Polynomial(State):
+    """A polynomial in a weighted sum of the circuits of `terms`, applied to |0...0> and normalised."""
+
+    terms: Evolved
+    weights: Inexact[Array, "... terms"]
+    coefficients: Inexact[Array, " degrees"]
+
+    def __post_init__(self) -> None:
+        if not self.weights.ndim or self.terms.shape[-1:] != self.weights.shape[-1:]:
+            raise ValueError(
+                f"Weights of shape (..., terms) go with angles of shape (..., terms, angles), "
+                f"but got {self.weights.shape} and {[block.shape for block in self.terms.angles]}."
+            )
+        if self.coefficients.ndim != 1 or len(self.coefficients) < 2:
+            raise ValueError(f"Expected a row of two or more coefficients, but got shape {self.coefficients.shape}.")
+
+    @property
+    def n_qubits(self) -> int:
+        return self.terms.n_qubits
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return jnp.broadcast_shapes(self.terms.shape[:-1], self.weights.shape[:-1])
+
+
 def prepare(circuit: Circuit, *angles: ArrayLike) -> State:
     """Run `circuit` on |0...0>.
 
@@ -100,6 +133,13 @@ def prepare(circuit: Circuit, *angles: ArrayLike) -> State:
     Pass weights that all samples share as a block of their own: they are then processed once.
     """
     return Evolved(circuit, tuple(map(jnp.asarray, angles)))
+
+
+def tensor_ring(circuit: Circuit, *angles: ArrayLike, bond: int) -> State:
+    """`prepare`, simulated with at most `bond` singular values between neighbours on a ring of the wires."""
+    if bond < 1:
+        raise ValueError(f"A bond has at least one dimension, but got bond={bond}.")
+    return Ring(circuit, tuple(map(jnp.asarray, angles)), bond=bond)
 
 
 def from_amplitudes(amplitudes: ArrayLike) -> State:
@@ -110,3 +150,12 @@ def from_amplitudes(amplitudes: ArrayLike) -> State:
 def combine(terms: State, weights: ArrayLike) -> State:
     """`weights @ terms`, normalised: states (..., terms) and weights (..., sums, terms) give states (..., sums)."""
     return Combination(terms, jnp.asarray(weights) * 1.0)
+
+
+def polynomial(circuit: Circuit, *angles: ArrayLike, weights: ArrayLike, coefficients: ArrayLike) -> State:
+    """(c_0 + c_1 M + c_2 M^2 + ...) |0...0>, normalised, for M = sum(w_j U_j) / sum(|w_j|).
+
+    U_j is `circuit` with the angles at place j of their last axis but one, which the state no longer has.
+    """
+    terms = Evolved(circuit, tuple(map(jnp.asarray, angles)))
+    return Polynomial(terms, jnp.asarray(weights) * 1.0, jnp.asarray(coefficients) * 1.0)

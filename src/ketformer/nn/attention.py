@@ -158,9 +158,11 @@ class SoftmaxAttention(Attention):
     query: Float[Array, "width width"]
     key: Float[Array, "width width"]
 
-    def __init__(self, width: int, *, n_heads: int = 1, key: PRNGKeyArray | Initial) -> None:
+    def __init__(
+        self, width: int, *, n_heads: int = 1, n_memories: int | None = None, key: PRNGKeyArray | Initial
+    ) -> None:
         initial = Initial.of(key)
-        super().__init__(width, n_heads, None, initial)
+        super().__init__(width, n_heads, n_memories, initial)
         self.query, self.key = matrix(initial, width, width), matrix(initial, width, width)
 
     def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:

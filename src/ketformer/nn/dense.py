@@ -12,14 +12,33 @@ def matrix(initial: Initial, n_inputs: int, n_outputs: int, gain: float = 1.0) -
     return initial.normal(n_inputs, n_outputs, std=gain / n_inputs**0.5)
 
 
-class FeedForward(eqx.Module):
-    """PGKET's Eqs. 23-24: one ReLU layer, added to its input and normalised."""
+class Affine(eqx.Module):
+    weights: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
 
-    weights: Float[Array, "width width"]
+    def __init__(self, n_inputs: int, n_outputs: int, initial: Initial) -> None:
+        self.weights, self.bias = matrix(initial, n_inputs, n_outputs), initial.constant(0.0, n_outputs)
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        return linear(x, self.weights) + self.bias
+
+
+class LayerNorm(eqx.Module):
+    gain: Float[Array, " width"]
     bias: Float[Array, " width"]
 
     def __init__(self, width: int, initial: Initial) -> None:
-        self.weights, self.bias = matrix(initial, width, width), initial.constant(0.0, width)
+        self.gain, self.bias = initial.constant(1.0, width), initial.constant(0.0, width)
 
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
-        return normalised(x + jax.nn.relu(linear(x, self.weights) + self.bias))
+        return normalised(x) * self.gain + self.bias
+
+
+class FeedForward(Affine):
+    """PGKET's Eqs. 23-24: one ReLU layer, added to its input and normalised."""
+
+    def __init__(self, width: int, initial: Initial) -> None:
+        super().__init__(width, width, initial)
+
+    def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
+        return normalised(x + jax.nn.relu(super().__call__(x)))

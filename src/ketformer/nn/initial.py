@@ -1,6 +1,7 @@
 """Initial weights."""
 
 import itertools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -22,16 +23,21 @@ class Initial:
         return key if isinstance(key, Initial) else cls(key)
 
     def normal(self, *shape: int, mean: float = 0.0, std: float = 1.0) -> Array:
+        return self._drawn(shape, lambda generator: generator.normal(mean, std, shape))
+
+    def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Array:
+        return self._drawn(shape, lambda generator: generator.uniform(low, high, shape))
+
+    def constant(self, value: float, *shape: int) -> Array:
+        return self.normal(*shape, mean=value, std=0.0)
+
+    def _drawn(self, shape: tuple[int, ...], sample: Callable[[np.random.Generator], np.ndarray]) -> Array:
         position = next(self._counter)
 
         def draw(seed: Array) -> np.ndarray:
-            generator = np.random.default_rng([*np.asarray(seed).tolist(), position])
-            return generator.normal(mean, std, shape).astype(self._dtype)
+            return sample(np.random.default_rng([*np.asarray(seed).tolist(), position])).astype(self._dtype)
 
         if isinstance(self._seed, jax.core.Tracer):
             result = jax.ShapeDtypeStruct(shape, self._dtype)
             return jax.pure_callback(draw, result, self._seed, vmap_method="sequential")
         return jax.device_put(draw(self._seed))
-
-    def constant(self, value: float, *shape: int) -> Array:
-        return self.normal(*shape, mean=value, std=0.0)

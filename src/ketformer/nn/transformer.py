@@ -55,7 +55,7 @@ class Transformer(eqx.Module):
     head: Float[Array, "width outputs"]
     head_bias: Float[Array, " outputs"]
 
-    attention_layer: ClassVar[Callable[..., Attention]]
+    attention_layer: ClassVar[Callable[..., Any]]
 
     def __init__(
         self,
@@ -140,3 +140,9 @@ class TransformerClassifier(Transformer):
     def embed(self, tokens: Float[Array, "*batch tokens token_width"]) -> Tokens:
         """Eq. 19."""
         return linear(tokens, self.embedding) + self.positions
+
+
+class SoftmaxTransformer(TransformerClassifier):
+    """`PGKET` with ordinary `SoftmaxAttention` in its encoder."""
+
+    attention_layer = SoftmaxAttention

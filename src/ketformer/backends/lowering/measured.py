@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Complex, Float, Inexact
 
 from ketformer.backends.backend import check_pair, check_paulis, check_wires
-from ketformer.backends.lowering.preparation import rewound, unwound, varies
+from ketformer.backends.lowering.preparation import is_post_selected, rewound, unwound, varies
 from ketformer.backends.lowering.tests import (
     OVERLAP_METHODS,
     HadamardTest,
@@ -22,7 +22,7 @@ from ketformer.backends.lowering.tests import (
 )
 from ketformer.backends.randomised import Randomised
 from ketformer.circuit import State
-from ketformer.circuit.states import Combination
+from ketformer.circuit.states import Combination, Polynomial
 from ketformer.circuit.templates.preparation import magnitude
 from ketformer.engine.qubits.amplitudes import FUSED_TERMS, contract, inverse_root
 
@@ -96,6 +96,13 @@ class Measured(Randomised):
         products = lax.complex(*parts).reshape(*parts.shape[1:-1], *grid)
         return products * self._gain(kets)[..., None] * self._gain(bras)[..., None, :]
 
+    def partial_overlap(self, kets: State, bras: State, n_compared: int, *, resolved: bool = False) -> Array:
+        check_pair(kets, bras, n_compared)
+        test = OverlapTest(self.fold(kets), self.fold(bras), "swap", n_compared, resolved)
+        zero, one = jnp.split(self._among_kept(test, if_none=0)[0], 2)
+        traces, n_readings = jnp.maximum(zero - one, 0), math.isqrt(len(zero))
+        return jnp.moveaxis(traces, 0, -1).reshape(*zero.shape[1:], *[n_readings] * (2 * resolved))
+
     def kept_shots(self, state: State) -> Float[Array, "*shape"]:
         """How many shots of one run survive the post-selection that makes `state`. Without `shots`, their share."""
         kept = self.run(Measurement(self.fold(state), (0,), ("Z",)))[0].sum(0)
@@ -108,9 +115,10 @@ class Measured(Randomised):
             return state
         terms = self.fold(start.terms)
         inner, between = unwound(terms)
-        if not isinstance(inner, Combination):
+        if not is_post_selected(terms):
             return rewound(Combination(terms, start.weights), later)
-        if any(varies(block) for node in between for block in node.angles):  # so the inner LCUs stay, inside SELECT
+        if not isinstance(inner, Combination) or any(varies(block) for node in between for block in node.angles):
+            # The inner LCUs stay, inside SELECT.
             return rewound(Combination(terms, start.weights * self._gain(terms)[..., None, :]), later)
         weights = _product(start.weights, inner.weights * self._inverse_norm(inner)[..., None])
         return rewound(Combination(inner.terms, weights), [*between, *later])
@@ -133,7 +141,7 @@ class Measured(Randomised):
     def _inverse_norm(self, sums: Combination) -> Float[Array, "*shape"]:
         terms, weights = sums.terms, sums.weights
         count, is_complex = weights.shape[-1], jnp.iscomplexobj(weights)
-        is_unit = not isinstance(unwound(terms)[0], Combination)  # then no term needs comparing with itself
+        is_unit = not is_post_selected(terms)  # then no term needs comparing with itself
         rows, columns = np.triu_indices(count, int(is_unit))
         lengths = jnp.sum(weights.real**2 + weights.imag**2, -1)
         squared = lengths * is_unit
@@ -150,6 +158,9 @@ class Measured(Randomised):
     def _gain(self, state: State) -> Float[Array, "*shape"]:
         """One over the norm that the circuit of a folded state leaves it with."""
         start = unwound(state)[0]
+        if isinstance(start, Polynomial):
+            kept = self.run(Measurement(start, (0,), ("Z",)))[0].sum(0)
+            return jnp.atleast_1d(inverse_root(jnp.maximum(kept, self._resolution(0.0))))
         if not isinstance(start, Combination):
             return jnp.ones(1, np.int8)
         return magnitude(start.weights).sum(-1) * self._inverse_norm(start)

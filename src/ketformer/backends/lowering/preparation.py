@@ -7,8 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array
 from numpy.typing import NDArray
 
-from ketformer.circuit import Circuit, State, templates
-from ketformer.circuit.states import Combination, Evolved, Given
+from ketformer.circuit import Circuit, Gate, Slot, State, combine, prepare, templates
+from ketformer.circuit.states import Combination, Evolved, Given, Polynomial
+from ketformer.circuit.templates.polynomials import degree_angles, degree_phases, degree_preparation
+from ketformer.circuit.templates.preparation import direction, magnitude
 
 
 class Preparation(NamedTuple):
@@ -47,11 +49,28 @@ def rewound(start: State, later: Sequence[Evolved]) -> State:
 
 
 def is_post_selected(state: State) -> bool:
-    return isinstance(unwound(state)[0], Combination)
+    return isinstance(unwound(state)[0], Combination | Polynomial)
+
+
+def _polynomial(state: Polynomial) -> Preparation:
+    """One LCU for each power of M, which acts where its wire of the degree register is 1."""
+    n, degree = state.n_qubits, len(state.coefficients) - 1
+    turns, phases = degree_angles(state.coefficients)
+    choose = Circuit(n).beside(degree_preparation(degree))
+    term = state.terms.circuit.then(Circuit(1, [Gate("gphase", (), Slot(0))]))  # so that its phase is controlled too
+    angles = (*state.terms.angles, direction(state.weights.real, state.weights.imag)[..., None])
+    built = prepare(choose, turns).then(Circuit(n).beside(degree_phases(degree)), phases)
+    for wire in range(n, n + degree):
+        terms = built.then(term.on(range(n), n_qubits=n + degree, controls=[wire]), *angles)
+        built = combine(terms, magnitude(state.weights)[..., None, :])
+    circuit, blocks = preparation(built.then(choose.inverse(), turns))
+    return Preparation(circuit, tuple(block[..., 0, :] if block.ndim > 1 else block for block in blocks))
 
 
 def preparation(state: State) -> Preparation:
     """A sum weighs its terms as their circuits leave them, so nested sums must have been through `Measured.fold`."""
+    if isinstance(state, Polynomial):
+        return _polynomial(state)
     if isinstance(state, Given):
         circuit = templates.state_preparation(state.n_qubits, phases=jnp.iscomplexobj(state.amplitudes))
         return Preparation(circuit, (templates.state_preparation_angles(state.amplitudes),))

@@ -8,14 +8,15 @@ from ketformer.backends.lowering.experiment import Experiment
 from ketformer.backends.lowering.preparation import is_post_selected, preparation, rewound, unwound
 from ketformer.backends.lowering.tests import HadamardTest, Measurement, OverlapTest, Test
 from ketformer.circuit import from_amplitudes, prepare
-from ketformer.circuit.states import Combination
+from ketformer.circuit.states import Combination, Polynomial
 from ketformer.circuit.templates.multiplexing import index_wires
 from ketformer.circuit.templates.preparation import magnitude, padded, root
 from ketformer.engine.bit_flips import flip_bits
 from ketformer.engine.qubits.amplitudes import inner, real_inner
 from ketformer.engine.qubits.evolve import Engine
-from ketformer.engine.qubits.measure import Unnormalised, amplitudes, inner_products, measure
+from ketformer.engine.qubits.measure import Unnormalised, UnnormalisedPolynomial, amplitudes, inner_products, measure
 from ketformer.engine.qubits.observables import Outcomes
+from ketformer.engine.qubits.subsystems import mixed_overlaps, reading_chances, resolved_overlaps
 
 Chances = Float[Array, "bases outcomes *shape"]
 Rate = ArrayLike | None
@@ -63,15 +64,30 @@ def _branches(weights: Inexact[Array, "*shape terms"], misread: Rate) -> Inexact
 
 def _measurement(test: Measurement, misread: Rate, engine: Engine) -> Chances | None:
     (start, later), outcomes = unwound(test.state), Outcomes(test.wires, test.bases)
-    if not isinstance(start, Combination):
+    if not is_post_selected(start):
         measured = measure(test.state, outcomes, engine)
-    elif is_post_selected(start.terms):
+    elif isinstance(start, Polynomial) and misread is None:
+        left = UnnormalisedPolynomial(start.terms, start.weights, start.coefficients)
+        measured = measure(rewound(left, later), outcomes, engine)
+    elif not isinstance(start, Combination) or is_post_selected(start.terms):
         return None
     else:
         weights = jnp.expand_dims(start.weights, range(len(test.state.shape) + 1 - start.weights.ndim))
         measured = measure(rewound(Unnormalised(start.terms, _branches(weights, misread)), later), outcomes, engine)
         measured = measured.sum(0)
     return flip_bits(_by_basis(measured, len(test.bases)), [misread] * len(test.wires), 1)
+
+
+def _partial_overlap(test: OverlapTest, n_compared: int, misread: Rate, engine: Engine) -> Chances:
+    kets, bras = amplitudes(test.kets, engine), amplitudes(test.bras, engine)
+    if not test.resolved:
+        return _one_wire(mixed_overlaps(kets, bras, n_compared)[None], misread)
+    traces = resolved_overlaps(kets, bras, n_compared)
+    either = (
+        reading_chances(kets, n_compared)[..., None, :, None] * reading_chances(bras, n_compared)[..., None, :, None, :]
+    )
+    chances = jnp.stack([either + traces, either - traces], -3).reshape(*traces.shape[:-2], -1) / 2
+    return flip_bits(_by_basis(chances, 1), [misread] * index_wires(chances.shape[-1]), 1)
 
 
 def _overlap(test: OverlapTest, misread: Rate, engine: Engine) -> Chances | None:
@@ -81,6 +97,8 @@ def _overlap(test: OverlapTest, misread: Rate, engine: Engine) -> Chances | None
     kets, bras, n = test.kets, test.bras, test.kets.n_qubits
     if is_post_selected(kets) or is_post_selected(bras):
         return None
+    if test.n_compared is not None:
+        return _partial_overlap(test, test.n_compared, misread, engine)
     if test.swaps:
         return _one_wire(inner_products(kets, bras, squared, engine)[None], misread)
     if misread is None:

@@ -27,11 +27,17 @@ class Measurement(NamedTuple):
 
 
 class OverlapTest(NamedTuple):
-    """Compare all pairs along the last axes. For F = |<bra|ket>|^2, outcome 0 has the chance F, or (1 + F) / 2."""
+    """Compare all pairs along the last axes. For F = |<bra|ket>|^2, outcome 0 has the chance F, or (1 + F) / 2.
+
+    A SWAP test may compare the first `n_compared` wires only. If it is `resolved`, it also reads the ket's other
+    wires and the bra's, as the lower bits of its outcome.
+    """
 
     kets: State
     bras: State
     method: OverlapMethod
+    n_compared: int | None = None
+    resolved: bool = False
 
     @property
     def swaps(self) -> bool:
@@ -48,9 +54,11 @@ class OverlapTest(NamedTuple):
         if not self.swaps:
             circuit = templates.inverse_test(ket.circuit, bra.circuit)
             return Experiment(angles, "inverse_test", circuit, ancillas, tuple(range(n)), ("Z" * n,), 2)
-        circuit = templates.swap_test(ket.circuit, bra.circuit, n)
+        circuit = templates.swap_test(ket.circuit, bra.circuit, self.n_compared or n)
         ancillas += tuple(range(ket.circuit.n_qubits + n, circuit.n_qubits - 1))
-        return Experiment(angles, "swap_test", circuit, ancillas, (circuit.n_qubits - 1,), ("X",), 2)
+        rest = range(self.n_compared or n, n) if self.resolved else ()
+        read = (circuit.n_qubits - 1, *rest, *(ket.circuit.n_qubits + wire for wire in rest))
+        return Experiment(angles, "swap_test", circuit, ancillas, read, ("X".ljust(len(read), "Z"),), 2 ** len(read))
 
 
 class HadamardTest(NamedTuple):

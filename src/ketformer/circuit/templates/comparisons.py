@@ -16,9 +16,8 @@ def swap_test(ket: Circuit, bra: Circuit, n_compared: int | None = None) -> Circ
     Only the first `n_compared` wires of each are swapped, and by default all of them.
     """
     last = ket.n_qubits + bra.n_qubits
-    both = ket.then(bra.on(range(ket.n_qubits, last), n_qubits=last))
     swaps = (Gate("swap", (wire, ket.n_qubits + wire), controls=(last,)) for wire in range(n_compared or ket.n_qubits))
-    return Circuit(last + 1, (*both.gates, Gate("h", (last,)), *swaps))
+    return Circuit(last + 1, (*ket.beside(bra).gates, Gate("h", (last,)), *swaps))
 
 
 def hadamard_test(circuit: Circuit, chosen: tuple[bool, ...] | None = None) -> Circuit:

@@ -31,14 +31,14 @@ def _scaled(vectors: Array) -> Array:
     return vectors / jnp.where(largest > 0, largest, 1)
 
 
-def _direction(x: Array, y: Array) -> Array:
+def direction(x: Array, y: Array) -> Array:
     """The angle of (x, y), with the value and slope 0 at the origin."""
     at_origin = x * x + y * y < jnp.finfo(x.dtype).eps ** 2
     return jnp.arctan2(jnp.where(at_origin, 0, y), jnp.where(at_origin, 1, x))
 
 
 def _phase_angles(numbers: Array) -> Array:
-    return multiplexed_angles(_direction(numbers.real, numbers.imag)[..., None])
+    return multiplexed_angles(direction(numbers.real, numbers.imag)[..., None])
 
 
 @cache
@@ -61,7 +61,7 @@ def state_preparation_angles(amplitudes: Inexact[Array, "*shape amplitudes"]) ->
         angles, level = [_phase_angles(level)], magnitude(level)
     while level.shape[-1] > 1:  # from the leaves, whose angles carry the signs, up to the root
         left, right = level[..., ::2], level[..., 1::2]
-        angles.append(multiplexed_angles(2 * _direction(left, right)[..., None]))
+        angles.append(multiplexed_angles(2 * direction(left, right)[..., None]))
         level = root(left**2 + right**2)
     return jnp.concatenate(angles[::-1], -1)
 

@@ -41,6 +41,10 @@ def times_i(states: Amplitudes) -> Amplitudes:
     return jnp.flip(states, 1) * along(1, [-1, 1], states)
 
 
+def scaled(states: Amplitudes, factors: Inexact[Array, "*#shape"]) -> Amplitudes:
+    return states * factors.real + times_i(states) * factors.imag if jnp.iscomplexobj(factors) else states * factors
+
+
 def inverse_root(square: Array) -> Array:
     """1 / sqrt(square), with a finite value and slope at 0."""
     return lax.rsqrt(square + jnp.finfo(square.dtype).eps ** 3)

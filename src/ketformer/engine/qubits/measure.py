@@ -2,30 +2,39 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from ketformer.circuit import Circuit
-from ketformer.circuit.states import Combination, Evolved, Given, State
+from ketformer.circuit.states import Combination, Evolved, Given, Polynomial, Ring, State
+from ketformer.circuit.templates.preparation import magnitude
 from ketformer.engine.qubits.amplitudes import (
     FUSED_TERMS,
     Amplitudes,
+    broadcast,
     contract,
     encode,
     inner,
     inverse_root,
     normalise,
     real_inner,
+    scaled,
     weighted_sums,
 )
 from ketformer.engine.qubits.evolve import Engine, evolve, project
 from ketformer.engine.qubits.observables import Outcomes, Paulis
+from ketformer.engine.qubits.ring import needs_ring, ring_amplitudes
 
 
 class Unnormalised(Combination):
     """Weighted sums as they are: what post-selection leaves, with the chance of success as its squared norm."""
+
+
+class UnnormalisedPolynomial(Polynomial):
+    """Likewise, with coefficients whose magnitudes are scaled to sum to 1."""
 
 
 class _Span(NamedTuple):
@@ -79,10 +88,31 @@ def _as_span(state: State, engine: Engine, later: tuple[Evolved, ...] = ()) -> _
     return _Span(basis, gram, weights * inverse_root(jnp.maximum(_quadratic(weights, gram[None])[0], floor)))
 
 
+def _polynomial(state: Polynomial, engine: Engine) -> Amplitudes:
+    """Horner's rule, with M applied term by term and never built."""
+    weights, coefficients = (
+        part / (magnitude(part).sum(-1, keepdims=True) + jnp.finfo(part.dtype).eps ** 3)
+        for part in (state.weights, state.coefficients)
+    )
+    total, start = None, np.eye(2**state.n_qubits * 2, 1, dtype=np.int8).reshape(-1, 2, *[1] * len(state.shape))
+    for coefficient in coefficients[-2::-1]:
+        terms = evolve(state.terms.circuit, state.terms.angles, None if total is None else total[..., None], engine)
+        factors = weights * coefficients[-1] if total is None else weights
+        total = scaled(broadcast(terms, (*state.shape, weights.shape[-1])), factors).sum(-1)
+        total += scaled(jnp.asarray(start, total.dtype), coefficient)
+    assert total is not None
+    return total if isinstance(state, UnnormalisedPolynomial) else normalise(total)
+
+
+def is_swept(state: State | None) -> TypeGuard[Evolved]:
+    """Whether a state's circuit runs on state vectors."""
+    return isinstance(state, Evolved) and not (isinstance(state, Ring) and needs_ring(state))
+
+
 def _as_one_sweep(state: Evolved, engine: Engine) -> tuple[Circuit, tuple[Array, ...], Amplitudes | None]:
     """Join circuits that follow each other, unless the earlier one runs on fewer states."""
     circuit, angles, initial = state.circuit, state.angles, state.initial
-    while isinstance(initial, Evolved) and initial.shape == state.shape:
+    while is_swept(initial) and initial.shape == state.shape:
         circuit, angles, initial = initial.circuit.then(circuit), initial.angles + angles, initial.initial
     return circuit, angles, None if initial is None else amplitudes(initial, engine)
 
@@ -96,15 +126,19 @@ def amplitudes(state: State, engine: Engine) -> Amplitudes:
     if isinstance(state, Combination):
         sums = weighted_sums(amplitudes(state.terms, engine), state.weights)
         return sums if isinstance(state, Unnormalised) else normalise(sums)
-    assert isinstance(state, Evolved)
-    return evolve(*_as_one_sweep(state, engine), engine)
+    if isinstance(state, Polynomial):
+        return _polynomial(state, engine)
+    if is_swept(state):
+        return evolve(*_as_one_sweep(state, engine), engine)
+    assert isinstance(state, Ring)
+    return ring_amplitudes(state)
 
 
 def inner_products(
     kets: State, bras: State, finish: Callable[[Array, Array], Array], engine: Engine
 ) -> Inexact[Array, "... kets bras"]:
     """`finish(real, imaginary)` of <bra|ket>, for all pairs along the last axes, in the layout that is fastest."""
-    if isinstance(kets, Evolved) and len(bras.shape) == 1:
+    if is_swept(kets) and len(bras.shape) == 1:
         return finish(*project(*_as_one_sweep(kets, engine), amplitudes(bras, engine), engine)).T
     return finish(*inner(amplitudes(kets, engine), amplitudes(bras, engine)))
 

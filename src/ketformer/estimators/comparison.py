@@ -1,0 +1,30 @@
+"""What the quantum models that the papers compare with share as classifiers."""
+
+import inspect
+from typing import Any, ClassVar
+
+from ketformer.estimators.classifier import Classifier
+from ketformer.estimators.settings import settings
+
+_TEXT_EPOCHS = 10  # word vectors soon learn the training texts by heart
+
+
+@settings
+class ComparisonClassifier(Classifier):
+    """Hands its module every setting that is named like one of the module's arguments."""
+
+    noises = frozenset({"shots", "depolarizing", "gate_error", "readout_error"})
+    _default_rate: ClassVar[float] = 0.01
+
+    def _shape_sizes(self, n_tokens: int, width: int) -> dict[str, int]:
+        """The module's arguments that follow from the tokens' shape."""
+        return {}
+
+    def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
+        arguments = inspect.signature(self._module.__init__).parameters
+        chosen = {name: value for name, value in self.get_params(deep=False).items() if name in arguments}
+        return chosen | self._shape_sizes(*token_shape) | {"n_classes": len(self.classes_)}
+
+    def _training_defaults(self, n_samples: int) -> dict[str, Any]:
+        defaults = super()._training_defaults(n_samples) | {"learning_rate": self._default_rate}
+        return defaults | {"epochs": min(defaults["epochs"], _TEXT_EPOCHS)} if self._reads_text else defaults

@@ -1,0 +1,81 @@
+"""A reconstruction of QKSAN (Zhao, Shi, Li: A quantum kernel self-attention network)."""
+
+import math
+from functools import cache
+from typing import Literal
+
+import equinox as eqx
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.circuit import Circuit, Gate, Slot, State, prepare, templates
+from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.initial import Initial
+
+Encoding = Literal["amplitude", "angle"]
+Ansatz = Literal["hardware-efficient", "qaoa"]
+
+
+@cache
+def _ansatz(n: int, kind: Ansatz) -> Circuit:
+    gates = (
+        Gate("rzz", (a, b), Slot(slot)) if kind == "qaoa" else Gate("ry", (b,), Slot(slot), (a,))
+        for slot, (a, b) in enumerate(templates.pairs(n, "ring"))
+    )
+    return templates.hadamards(n).then(templates.rotations(n, "ry")).then(Circuit(n, gates))
+
+
+@cache
+def _circuit(n: int, encoding: Encoding, kind: Ansatz) -> Circuit:
+    """The kernel's register, then the value's. The first is not measured midway: it controls the link instead."""
+    encoder = templates.state_preparation(n) if encoding == "amplitude" else templates.rotations(n, "ry")
+    register = encoder.then(_ansatz(n, kind))
+    flip = Circuit(n, (Gate("x", (wire,)) for wire in range(n)))
+    link = templates.rotations(n, "ry").on(range(n, 2 * n), n_qubits=2 * n, controls=range(n))
+    return templates.inverse_test(register, register).then(flip).beside(register).then(link)
+
+
+class QKSAN(eqx.Module):
+    """A quantum kernel decides whether a gate acts on the value. It takes one token of features from 0 to 1.
+
+    Args:
+        n_qubits: of each of the two registers.
+        encoding: "amplitude" takes 2 ** n_qubits features, and "angle" takes n_qubits.
+    """
+
+    weights: Float[Array, "3 copies weights"]
+    link: Float[Array, "copies qubits"]
+    head: OneAgainstRest
+    circuit: Circuit = eqx.field(static=True, repr=False)
+    encoding: Encoding = eqx.field(static=True)
+
+    def __init__(
+        self,
+        *,
+        n_classes: int,
+        n_qubits: int = 2,
+        encoding: Encoding = "amplitude",
+        ansatz: Ansatz = "hardware-efficient",
+        key: PRNGKeyArray,
+    ) -> None:
+        initial = Initial(key)
+        self.head, self.encoding = OneAgainstRest(n_classes, initial), encoding
+        self.circuit = _circuit(n_qubits, encoding, ansatz)
+        self.weights = initial.uniform(
+            3, self.head.n_copies, _ansatz(n_qubits, ansatz).n_angles, low=-math.pi, high=math.pi
+        )
+        self.link = initial.uniform(self.head.n_copies, n_qubits, low=-math.pi, high=math.pi)
+
+    def __call__(self, tokens: Float[Array, "*batch 1 features"], backend: Backend = EXACT) -> Array:
+        return self.head(self.outputs(tokens, backend))
+
+    def outputs(self, tokens: Array, backend: Backend = EXACT) -> Float[Array, "*batch copies"]:
+        return backend.expectations(self._state(tokens), ["Z".rjust(self.circuit.n_qubits, "I")])[..., 0]
+
+    def kernel(self, tokens: Array, backend: Backend = EXACT) -> Float[Array, "*batch copies"]:
+        """The attention score: the chance that the link acts."""
+        return backend.probabilities(self._state(tokens), range(self.circuit.n_qubits // 2))[..., -1]
+
+    def _state(self, tokens: Array) -> State:
+        angles = templates.state_preparation_angles(tokens) if self.encoding == "amplitude" else math.pi * tokens
+        return prepare(self.circuit, *(block for weights in self.weights for block in (angles, weights)), self.link)

@@ -1,0 +1,82 @@
+"""A reconstruction of QMSAN (Chen, Zhao, Feng, Chen, Lin, Lin: Quantum mixed-state self-attention network)."""
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+from numpy.typing import NDArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.circuit import Circuit, State, prepare, templates
+from ketformer.circuit.templates.layers import Layout
+from ketformer.engine.dense import product
+from ketformer.nn.attention import Tokens
+from ketformer.nn.heads import LinearHead, Padding, mean_token
+from ketformer.nn.initial import Initial
+
+_INITIAL_SPREAD = 0.01
+_SMALLEST_SUM = 1e-9
+
+
+def _position_angles(n_tokens: int, width: int) -> NDArray:
+    """The Transformer's table of sines and cosines, moved from [-1, 1] to [0, 2 pi]."""
+    columns = np.arange(width)
+    phases = np.arange(n_tokens)[:, None] / 10_000 ** (columns // 2 * 2 / width)
+    return np.pi * (np.where(columns % 2, np.cos(phases), np.sin(phases)) + 1)
+
+
+class QMSAN(eqx.Module):
+    """Queries and keys are the mixed states of half of the qubits, and a SWAP test compares them.
+
+    Args:
+        n_qubits: also the width of a token.
+        layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
+        positions: end each circuit with fixed rotations that tell a token's place.
+        uniform_attention: a control, in which all tokens weigh the same.
+    """
+
+    query: Float[Array, " weights"]
+    key: Float[Array, " weights"]
+    value: Float[Array, " weights"]
+    head: LinearHead
+    embedding: Circuit = eqx.field(static=True, repr=False)
+    positions: bool = eqx.field(static=True)
+    uniform_attention: bool = eqx.field(static=True)
+
+    def __init__(
+        self,
+        *,
+        n_classes: int,
+        n_qubits: int = 4,
+        n_layers: int = 1,
+        layout: Layout = "all",
+        positions: bool = True,
+        uniform_attention: bool = False,
+        key: PRNGKeyArray,
+    ) -> None:
+        initial, self.embedding = Initial(key), templates.embedding(n_qubits, n_layers, layout)
+        n_weights = self.embedding.n_angles - n_qubits
+        self.query, self.key, self.value = (initial.normal(n_weights, std=_INITIAL_SPREAD) for _ in "qkv")
+        self.head = LinearHead(n_qubits, n_classes, initial)
+        self.positions, self.uniform_attention = positions, uniform_attention
+
+    def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
+        paulis = ["I" * wire + "Z" for wire in range(self.embedding.n_qubits)]
+        values = backend.expectations(self._state(tokens, self.value), paulis)
+        return self.head(mean_token(tokens + product(self.attention(tokens, backend, mask=mask), values), mask))
+
+    def attention(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
+        scores = self.scores(tokens, backend)
+        scores = (scores + _SMALLEST_SUM) * (1 if mask is None else mask[..., None, :])
+        return scores / jnp.maximum(scores.sum(-1, keepdims=True), _SMALLEST_SUM)
+
+    def scores(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch tokens tokens"]:
+        if self.uniform_attention:
+            return jnp.ones((*tokens.shape[:-1], tokens.shape[-2]), self.query.dtype)
+        queries, keys = self._state(tokens, self.query), self._state(tokens, self.key)
+        return backend.partial_overlap(queries, keys, -(-queries.n_qubits // 2))
+
+    def _state(self, tokens: Tokens, weights: Array) -> State:
+        state = prepare(self.embedding, tokens, weights)
+        places = _position_angles(*tokens.shape[-2:]).astype(weights.dtype)
+        return state.then(templates.rotations(state.n_qubits, "rx"), places) if self.positions else state

@@ -1,0 +1,55 @@
+"""A reconstruction of QSAN (Shi, Zhao, Wang, Zhang, Li: A near-term achievable quantum self-attention network)."""
+
+import math
+from functools import cache
+
+import equinox as eqx
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.circuit import Circuit, Gate, State, cnot, prepare, templates
+from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.initial import Initial
+
+
+@cache
+def _circuit(n: int, n_layers: int) -> Circuit:
+    """Registers V, Q, K and R. The first three each take the input's angles, and then their weights."""
+    layers = templates.rotations(n, "ry").then(templates.cnot_chain(n)).repeated(n_layers)
+    register = templates.state_preparation(n).then(templates.hadamards(n)).then(layers)
+    similarity = [Gate("x", (3 * n + wire,), controls=(n + wire, 2 * n + wire)) for wire in range(n)]
+    parity = [cnot(wire, wire + 1) for wire in range(3 * n, 4 * n - 1)]
+    logic = Circuit(4 * n, [*similarity, *parity, cnot(4 * n - 1, n - 1)])
+    return register.beside(register).beside(register).then(logic)
+
+
+class QSAN(eqx.Module):
+    """The parity of (query AND key) flips the value's last qubit. It takes one token of features from 0 to 1.
+
+    Args:
+        n_qubits: of each of the four registers. A token has 2 ** n_qubits features.
+    """
+
+    weights: Float[Array, "3 copies weights"]
+    head: OneAgainstRest
+    circuit: Circuit = eqx.field(static=True, repr=False)
+
+    def __init__(self, *, n_classes: int, n_qubits: int = 2, n_layers: int = 2, key: PRNGKeyArray) -> None:
+        initial = Initial(key)
+        self.head, self.circuit = OneAgainstRest(n_classes, initial), _circuit(n_qubits, n_layers)
+        self.weights = initial.uniform(3, self.head.n_copies, n_layers * n_qubits, low=-math.pi, high=math.pi)
+
+    def __call__(self, tokens: Float[Array, "*batch 1 features"], backend: Backend = EXACT) -> Array:
+        return self.head(self.outputs(tokens, backend))
+
+    def outputs(self, tokens: Array, backend: Backend = EXACT) -> Float[Array, "*batch copies"]:
+        return backend.expectations(self._state(tokens), ["Z".rjust(self.circuit.n_qubits // 4, "I")])[..., 0]
+
+    def similarity(self, tokens: Array, backend: Backend = EXACT) -> Float[Array, "*batch copies outcomes"]:
+        """The attention score: register R's density matrix, which is diagonal."""
+        total = self.circuit.n_qubits
+        return backend.probabilities(self._state(tokens), range(total * 3 // 4, total))
+
+    def _state(self, tokens: Array) -> State:
+        angles = templates.state_preparation_angles(tokens)
+        return prepare(self.circuit, *(block for weights in self.weights for block in (angles, weights)))

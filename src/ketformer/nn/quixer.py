@@ -1,0 +1,74 @@
+"""Quixer (Khatri, Matos, Coopmans, Clark: Quixer, a quantum transformer model), as a classifier."""
+
+from functools import cache
+
+import equinox as eqx
+import jax
+from jax import lax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ketformer.backends import EXACT, Backend
+from ketformer.circuit import Circuit, Gate, Slot, State, polynomial, templates
+from ketformer.nn.attention import Tokens
+from ketformer.nn.dense import Affine
+from ketformer.nn.heads import LinearHead, Padding
+from ketformer.nn.initial import Initial
+
+
+@cache
+def _ansatz(n: int, n_layers: int) -> Circuit:
+    """Circuit 14 of Sim, Johnson and Aspuru-Guzik."""
+
+    def half(controls: list[int], step: int) -> Circuit:
+        gates = (Gate("rx", ((wire + step) % n,), Slot(slot), (wire,)) for slot, wire in enumerate(controls))
+        return templates.rotations(n, "ry").then(Circuit(n, gates))
+
+    return half([*reversed(range(n))], 1).then(half([n - 1, *range(n - 1)], -1)).repeated(n_layers)
+
+
+class Quixer(eqx.Module):
+    """Each token is a circuit. A polynomial in their weighted sum makes the state that is measured.
+
+    Args:
+        n_layers: of each token's circuit.
+        degree: the polynomial's.
+        head_width: the hidden layer of the classical head.
+    """
+
+    to_angles: Affine
+    mixing: Float[Array, "2 tokens"]  # real and imaginary parts
+    coefficients: Float[Array, " degrees"]
+    feed_forward: Float[Array, " weights"]
+    hidden: Affine
+    head: LinearHead
+    circuit: Circuit = eqx.field(static=True, repr=False)
+
+    def __init__(
+        self,
+        *,
+        n_tokens: int,
+        token_width: int,
+        n_classes: int,
+        n_qubits: int = 6,
+        n_layers: int = 1,
+        degree: int = 3,
+        head_width: int = 32,
+        key: PRNGKeyArray,
+    ) -> None:
+        if n_qubits < 2:
+            raise ValueError(f"Quixer's circuits need at least 2 qubits, but got n_qubits={n_qubits}.")
+        initial, self.circuit = Initial(key), _ansatz(n_qubits, n_layers)
+        self.to_angles = Affine(token_width, self.circuit.n_angles, initial)
+        self.mixing, self.coefficients = initial.uniform(2, n_tokens), initial.uniform(degree + 1)
+        self.feed_forward = initial.uniform(4 * n_qubits)
+        self.hidden, self.head = Affine(3 * n_qubits, head_width, initial), LinearHead(head_width, n_classes, initial)
+
+    def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
+        paulis = ["I" * wire + letter for letter in "XYZ" for wire in range(self.circuit.n_qubits)]
+        features = backend.expectations(self.state(self.to_angles(tokens), mask), paulis)
+        return self.head(jax.nn.relu(self.hidden(features)))
+
+    def state(self, angles: Float[Array, "*batch tokens angles"], mask: Padding = None) -> State:
+        weights = lax.complex(*self.mixing) * (1 if mask is None else mask)
+        mixed = polynomial(self.circuit, angles, weights=weights, coefficients=self.coefficients)
+        return mixed.then(_ansatz(mixed.n_qubits, 1), self.feed_forward)
