@@ -1,7 +1,19 @@
+import gc
 import os
+from importlib.metadata import version
 
 import numpy as np
 import pytest
+
+# Most tests run a program for less time than XLA takes to optimise it. The CPU kernels are not affected.
+# Each flag has its value for a quick compile, and then the default that users get.
+XLA_FLAGS = {"xla_backend_optimization_level": (0, 3), "xla_llvm_disable_expensive_passes": (True, False)}
+if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dropped
+    XLA_FLAGS["xla_cpu_use_fusion_emitters"] = (False, True)
+_quick = " ".join(f"--{name}={str(quick).lower()}" for name, (quick, _) in XLA_FLAGS.items())
+os.environ.setdefault("XLA_FLAGS", _quick)  # so `XLA_FLAGS= pytest` runs every test as users compile
+
+gc.set_threshold(100_000)  # importing and tracing make many objects that all live on
 
 
 def pytest_collection_modifyitems(items):
@@ -11,6 +23,16 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(
                     pytest.mark.skip(reason="needs the large data sets: set KETFORMER_DATA to their folder")
                 )
+
+
+@pytest.fixture(autouse=True)
+def _compile_long_runs_as_users_do(request, monkeypatch):
+    """Tests marked `optimised` or `real_data` train and predict with XLA's defaults."""
+    if request.node.get_closest_marker("optimised") or request.node.get_closest_marker("real_data"):
+        from ketformer.training import resources
+
+        defaults = {name: default for name, (_, default) in XLA_FLAGS.items()}
+        monkeypatch.setattr(resources, "_CPU_OPTIONS", defaults | resources._CPU_OPTIONS)
 
 
 @pytest.fixture

@@ -1,8 +1,11 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
+@pytest.mark.optimised
 def test_the_transformer_learns_to_sort_unseen_sequences():
     assert runpy.run_path(str(EXAMPLES / "sort_sequences.py"))["main"]() >= 0.99
