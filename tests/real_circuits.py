@@ -14,9 +14,9 @@ from ketformer.interop.transcripts import runs
 from ketformer.training import log_probabilities
 
 
-def random_model(n_memories, n_classes=3, n_qubits=2, n_tokens=2, n_layers=1):
+def random_model(n_memories, n_classes=3, n_qubits=2, n_tokens=2, n_layers=1, **more):
     """EQSAM, or with n_memories=None the pairwise model, with pooling weights of both signs; and two samples."""
-    sizes = {"n_qubits": n_qubits, "n_tokens": n_tokens, "n_classes": n_classes, "n_layers": n_layers}
+    sizes = {"n_qubits": n_qubits, "n_tokens": n_tokens, "n_classes": n_classes, "n_layers": n_layers, **more}
     key = np.array([0, n_memories or 0], np.uint32)
     model = (
         kf.nn.Pairwise(**sizes, key=key) if n_memories is None else kf.nn.EQSAM(n_memories=n_memories, **sizes, key=key)

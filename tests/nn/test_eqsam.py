@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
 from oracles import finite_differences, qiskit_state
+from qiskit.quantum_info import Pauli, Statevector
+from real_circuits import answered_by_aer, random_model
 
 from ketformer import nn
 from ketformer.backends import Exact
@@ -11,6 +13,11 @@ from ketformer.circuit import templates
 
 KEY = jax.random.key(0)
 TOKENS = np.array([[0.3, 0.6, 0.9, 1.2], [-1.2, 0.9, -0.6, 0.3]], np.float32)
+
+
+def unit(vectors):
+    vectors = np.asarray(vectors, complex)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def check_value_model(pooling):
@@ -61,11 +68,24 @@ def test_pairwise_agrees_with_qiskit(n_classes):
     np.testing.assert_allclose(np.exp(eqx.filter_jit(model)(TOKENS)), scores / scores.sum(), atol=1e-5)
 
 
+def test_free_memories_and_a_temperature_agree_with_qiskit_and_with_their_real_circuits():
+    model, tokens = random_model(3, free_memories=True, temperature=True)
+    angles = tokens[0] * model.scale + model.offset
+    queries = np.array([qiskit_state(templates.embedding(2, 1), [*token, *model.query.weights]) for token in angles])
+    keys, values = unit(model.key.real + 1j * model.key.imaginary), unit(model.value.real)
+    pooled = unit(model.pooling @ unit(abs(queries @ keys.conj().T) @ values))
+    output = Statevector(qiskit_state(templates.feed_forward(4, 1), model.feed_forward, pooled))
+    scores = np.array([1 + output.expectation_value(Pauli(letter + "III")).real for letter in "XYZ"]) ** np.e
+    for answer in eqx.filter_jit(model)(tokens[:1]), answered_by_aer(model, tokens[:1]):
+        np.testing.assert_allclose(np.exp(answer[0]), scores / scores.sum(), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("module", "sizes"),
     [
         (nn.EQSAM, {"n_memories": 3, "n_classes": 3}),
         (nn.EQSAM, {"n_memories": 9, "n_classes": 5}),
+        (nn.EQSAM, {"n_memories": 3, "n_classes": 3, "free_memories": True, "temperature": True}),
         (nn.Pairwise, {"n_classes": 2}),
     ],
 )

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from ketformer import nn
 from ketformer.estimators.classifier import LARGE, SMALL, Classifier
+from ketformer.estimators.defaults import fading, text_epochs
 from ketformer.estimators.settings import count, settings
 from ketformer.estimators.tokens import TokenRequest
 
@@ -36,11 +37,15 @@ class _GaussianClassifier(Classifier):
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
         """Noise and decay keep 150 samples from being learned by heart, and fade as there are more."""
-        return super()._training_defaults(n_samples) | {
+        defaults = super()._training_defaults(n_samples) | {
             "learning_rate": 0.005,
-            "weight_decay": 0.5 * min(1, 150 / n_samples) ** 0.4,
-            "input_noise": 0.15 * min(1, 2000 / n_samples) ** 0.4,
+            "weight_decay": 0.5 * fading(n_samples, past=150),
+            "input_noise": 0.15 * fading(n_samples, past=2000),
         }
+        if self._reads_text:  # words take no noise, so decay works alone: as much over the run, however long that is
+            defaults["epochs"] = text_epochs(n_samples, defaults["batch_size"])
+            defaults["weight_decay"] = 5 * min(1, 800 / n_samples)
+        return defaults
 
     def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
         n_modes = 16 if n_samples < SMALL else 32 if n_samples < LARGE else 64

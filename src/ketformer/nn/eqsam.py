@@ -4,16 +4,20 @@ from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, State, combine, prepare, templates
+from ketformer.circuit import Circuit, State, combine, from_amplitudes, prepare, templates
 from ketformer.circuit.controls import without_entanglers
 from ketformer.nn.initial import Initial
-from ketformer.nn.readout import Readout
+from ketformer.nn.readout import Readout, n_readout_wires
 
 Tokens = Float[Array, "*batch tokens qubits"]
 Mask = Bool[Array, "*batch tokens"] | None
+
+_SMALL_WEIGHT = 0.1
+_FREE_VALUE_QUBITS = 4  # each further one doubles the LCU's gates
 
 
 class Embedding(eqx.Module):
@@ -23,14 +27,29 @@ class Embedding(eqx.Module):
     uploads: Float[Array, "memories qubits"] | None
     circuit: Circuit = eqx.field(static=True, repr=False)
 
-    def __init__(self, circuit: Circuit, initial: Initial, n_memories: int | None = None) -> None:
+    def __init__(self, circuit: Circuit, initial: Initial, n_memories: int | None = None, std: float = 1.0) -> None:
         n_qubits, n_weights = circuit.n_qubits, circuit.n_angles - circuit.n_qubits
-        self.weights = initial.normal(n_weights) if n_memories is None else initial.normal(n_memories, n_weights)
+        self.weights = initial.normal(*(() if n_memories is None else (n_memories,)), n_weights, std=std)
         self.uploads = None if n_memories is None else initial.normal(n_memories, n_qubits)
         self.circuit = circuit
 
     def __call__(self, angles: Tokens) -> State:
         return prepare(self.circuit, angles if self.uploads is None else self.uploads, self.weights)
+
+
+class FreeMemories(eqx.Module):
+    """Memories whose amplitudes are the weights. This is ours. Hardware makes them by state preparation."""
+
+    real: Float[Array, "memories amplitudes"]
+    imaginary: Float[Array, "memories amplitudes"] | None
+
+    def __init__(self, n_qubits: int, initial: Initial, n_memories: int, *, phases: bool) -> None:
+        shape = n_memories, 2**n_qubits
+        self.real = initial.normal(*shape, std=_SMALL_WEIGHT)  # states are normalised, so small ones learn fast
+        self.imaginary = initial.normal(*shape, std=_SMALL_WEIGHT) if phases else None
+
+    def __call__(self, angles: Tokens) -> State:
+        return from_amplitudes(self.real if self.imaginary is None else lax.complex(self.real, self.imaginary))
 
 
 class _OverlapAttention(eqx.Module):
@@ -39,8 +58,8 @@ class _OverlapAttention(eqx.Module):
     scale: Float[Array, "tokens qubits"] | None
     offset: Float[Array, "tokens qubits"] | None
     query: Embedding
-    key: Embedding
-    value: Embedding
+    key: Embedding | FreeMemories
+    value: Embedding | FreeMemories
     pooling: Float[Array, " tokens"]
     feed_forward: Float[Array, " weights"]
     readout: Readout
@@ -56,22 +75,35 @@ class _OverlapAttention(eqx.Module):
         n_classes: int,
         n_layers: int = 3,
         n_ffn_layers: int = 1,
+        free_memories: bool = False,
         trainable_scale: bool = True,
+        temperature: bool = False,
         entangle: bool = True,
         uniform_attention: bool = False,
         key: PRNGKeyArray,
     ) -> None:
         initial = Initial(key)
-        circuits = templates.embedding(n_qubits, n_layers), templates.feed_forward(n_qubits, n_ffn_layers)
-        embedding, self.feed_forward_circuit = circuits if entangle else map(without_entanglers, circuits)
-        self.query = Embedding(embedding, initial)
-        self.key = Embedding(embedding, initial, n_memories)
-        self.value = Embedding(embedding, initial, n_memories)
+        # Values never meet a query, so free ones need only be wide enough for the readout.
+        value_qubits = max(_FREE_VALUE_QUBITS, n_readout_wires(n_classes)) if free_memories else n_qubits
+        circuits = (
+            templates.embedding(n_qubits, n_layers),
+            templates.embedding(value_qubits, n_layers),
+            templates.feed_forward(value_qubits, n_ffn_layers),
+        )
+        for_keys, for_values, self.feed_forward_circuit = circuits if entangle else map(without_entanglers, circuits)
+        self.query = Embedding(for_keys, initial, std=_SMALL_WEIGHT if free_memories else 1.0)
+        if n_memories and free_memories and entangle:
+            self.key = FreeMemories(n_qubits, initial, n_memories, phases=True)
+            self.value = FreeMemories(value_qubits, initial, n_memories, phases=False)
+        else:
+            self.key = Embedding(for_keys, initial, n_memories)
+            self.value = Embedding(for_values, initial, n_memories)
         self.pooling = initial.constant(1.0, n_tokens)
         self.feed_forward = initial.normal(self.feed_forward_circuit.n_angles)
-        self.readout = Readout(n_classes, n_qubits, initial)
+        self.readout = Readout(n_classes, value_qubits, initial, temperature=temperature)
         self.scale = initial.constant(1.0, n_tokens, n_qubits) if trainable_scale else None
-        self.offset = initial.constant(0.0, n_tokens, n_qubits) if trainable_scale else None
+        # Unequal offsets set the tokens' states apart, so that one free key can ask something else of each.
+        self.offset = initial.normal(n_tokens, n_qubits, std=float(free_memories)) if trainable_scale else None
         self.uniform_attention = uniform_attention
 
     def __call__(
@@ -93,10 +125,8 @@ class _OverlapAttention(eqx.Module):
 
     def _overlaps(self, angles: Tokens, backend: Backend, mask: Mask) -> Float[Array, "*batch tokens keys"]:
         if self.uniform_attention:
-            overlaps = jnp.ones((*angles.shape[:-1], self.key(angles).shape[-1]), self.pooling.dtype)
-        else:
-            overlaps = backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
-        return overlaps if mask is None or self.key.uploads is not None else overlaps * mask[..., None, :]
+            return jnp.ones((*angles.shape[:-1], self.key(angles).shape[-1]), self.pooling.dtype)
+        return backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
 
     def _angles(self, tokens: Tokens) -> Tokens:
         if tokens.shape[-2:] != (expected := (len(self.pooling), self.query.circuit.n_qubits)):
@@ -114,15 +144,22 @@ class EQSAM(_OverlapAttention):
         n_classes: C.
         n_layers: L, the layers of each embedding.
         n_ffn_layers: the layers of the feed-forward circuit.
+        free_memories: train the memories' amplitudes, not the angles of an embedding as the paper does.
         trainable_scale: give each token's angles a trainable scale and offset. The paper has neither.
+        temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
         entangle: False is a control, without the embedding's and feed-forward circuit's two-qubit gates.
+            Memories are then product states, even with `free_memories`.
         uniform_attention: a control, in which all keys weigh the same. EQSAM then cannot see its input.
         key: seeds the initial weights.
     """
 
 
 class Pairwise(_OverlapAttention):
-    """Tokens attend to each other, in quadratic time. The arguments are `EQSAM`'s, without `n_memories`."""
+    """Tokens attend to each other, in quadratic time. The arguments are `EQSAM`'s, but for the memories'."""
 
     def __init__(self, **sizes: Any) -> None:
-        super().__init__(n_memories=None, **sizes)
+        super().__init__(n_memories=None, free_memories=False, **sizes)
+
+    def _overlaps(self, angles: Tokens, backend: Backend, mask: Mask) -> Float[Array, "*batch tokens keys"]:
+        overlaps = super()._overlaps(angles, backend, mask)
+        return overlaps if mask is None else overlaps * mask[..., None, :]
