@@ -37,7 +37,7 @@ class _GaussianClassifier(Classifier):
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
         """Noise and decay keep 150 samples from being learned by heart, and fade as there are more."""
-        defaults = super()._training_defaults(n_samples) | {
+        defaults: dict[str, Any] = super()._training_defaults(n_samples) | {
             "learning_rate": 0.005,
             "weight_decay": 0.5 * fading(n_samples, past=150),
             "input_noise": 0.15 * fading(n_samples, past=2000),
