@@ -48,6 +48,11 @@ def skip_bytes(_: Any, pointer: Any, count: Any) -> Any:
 
 
 @intrinsic
+def bit_count(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
 def fetch_add(_: Any, pointer: Any, amount: Any) -> Any:
     """Add to a word atomically, and return what it held."""
     return types.int64(pointer, types.int64), lambda _, builder, __, args: builder.atomic_rmw("add", *args, "seq_cst")

@@ -33,6 +33,11 @@ def broadcast(states: Amplitudes, shape: tuple[int, ...]) -> Amplitudes:
     return jnp.broadcast_to(aligned, (*states.shape[:2], *shape))
 
 
+def reverse_batch(states: Amplitudes) -> Amplitudes:
+    """Kernels want a batch's first axis to run fastest, since that is the long one."""
+    return states.transpose(0, 1, *range(states.ndim - 1, 1, -1))
+
+
 def along(axis: int, values: Sequence[float], like: Array) -> np.ndarray:
     return np.asarray(values, like.dtype).reshape(-1, *[1] * (like.ndim - axis - 1))
 

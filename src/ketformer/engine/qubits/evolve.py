@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from ketformer.circuit import Circuit
 from ketformer.engine.native import runs_kernels
 from ketformer.engine.qubits import xla
-from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, times_i
+from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, reverse_batch, times_i
 from ketformer.engine.qubits.tables import Tables, tabulate
 
 Engine = Literal["auto", "kernel", "xla", "autodiff"]
@@ -41,7 +41,7 @@ def kernel_for(engine: Engine, angles: Array) -> ModuleType | None:
 def _as_columns(
     circuit: Circuit, angles: Blocks, initial: Amplitudes | None
 ) -> tuple[tuple[int, ...], Tables, tuple[Array, Array, Array | None]]:
-    """Check a batch, and flatten it with its first axis running fastest, since that is the long one.
+    """Check a batch, and flatten it with its first axis running fastest.
 
     Return its shape, its tables, and its shared angles, varying angles and initial states.
     """
@@ -64,13 +64,9 @@ def _as_columns(
             varying.append(jnp.broadcast_to(block, (*shape, width)).T.reshape(width, batch).astype(dtype))
         else:
             shared.append(block.ravel().astype(dtype))
-    start = None if initial is None else _reverse_batch(broadcast(initial, shape)).reshape(size, 2, batch).astype(dtype)
+    start = None if initial is None else reverse_batch(broadcast(initial, shape)).reshape(size, 2, batch).astype(dtype)
     tables = tabulate(circuit, tuple(varies), initial is None)
     return shape, tables, (jnp.concatenate(shared), jnp.concatenate(varying), start)
-
-
-def _reverse_batch(states: Array) -> Array:
-    return states.transpose(0, 1, *range(states.ndim - 1, 1, -1))
 
 
 @partial(jax.jit, static_argnames=("circuit", "engine"))
@@ -81,7 +77,7 @@ def evolve(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine:
         return jnp.zeros((2**circuit.n_qubits, 2, *shape), arrays[0].dtype)
     kernel = kernel_for(engine, arrays[0])
     final = kernel.sweep(tables, *arrays) if kernel else xla.sweep(tables, *arrays, adjoint=engine != "autodiff")
-    return _reverse_batch(final.reshape(-1, 2, *shape[::-1]))
+    return reverse_batch(final.reshape(-1, 2, *shape[::-1]))
 
 
 @partial(jax.jit, static_argnames=("circuit", "engine"))
@@ -90,5 +86,5 @@ def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: 
     shape, tables, arrays = _as_columns(circuit, angles, initial)
     both = jnp.stack([bras, times_i(bras)], 2).astype(arrays[0].dtype)
     if 0 in (*shape, bras.size) or not (kernel := kernel_for(engine, both)):
-        return contract("apcb,ap...->cb...", both, _reverse_batch(evolve(circuit, angles, initial, engine)))
+        return contract("apcb,ap...->cb...", both, reverse_batch(evolve(circuit, angles, initial, engine)))
     return kernel.sweep_and_project(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])

@@ -21,6 +21,7 @@ from ketformer.engine.qubits.amplitudes import (
     inverse_root,
     normalise,
     real_inner,
+    reverse_batch,
     scaled,
     weighted_sums,
 )
@@ -94,13 +95,17 @@ def _polynomial(state: Polynomial, engine: Engine) -> Amplitudes:
         part / (magnitude(part).sum(-1, keepdims=True) + jnp.finfo(part.dtype).eps ** 3)
         for part in (state.weights, state.coefficients)
     )
-    total, start = None, np.eye(2**state.n_qubits * 2, 1, dtype=np.int8).reshape(-1, 2, *[1] * len(state.shape))
-    for coefficient in coefficients[-2::-1]:
-        terms = evolve(state.terms.circuit, state.terms.angles, None if total is None else total[..., None], engine)
-        factors = weights * coefficients[-1] if total is None else weights
-        total = scaled(broadcast(terms, (*state.shape, weights.shape[-1])), factors).sum(-1)
-        total += scaled(jnp.asarray(start, total.dtype), coefficient)
-    assert total is not None
+    circuit, angles, shape = state.terms.circuit, state.terms.angles, (*state.shape, weights.shape[-1])
+    zero = np.eye(2 << state.n_qubits, 1, dtype=weights.real.dtype).reshape(-1, 2, *[1] * len(state.shape))
+    factors = jnp.expand_dims(weights, range(len(shape) - weights.ndim)).T
+
+    def step(states: Amplitudes | None, factors: Array, coefficient: Array) -> Amplitudes:
+        terms = reverse_batch(broadcast(evolve(circuit, angles, states, engine), shape))
+        return reverse_batch(scaled(terms, factors).sum(2)) + scaled(jnp.asarray(zero), coefficient)
+
+    total = step(None, factors * coefficients[-1], coefficients[-2])
+    for coefficient in coefficients[-3::-1]:
+        total = step(total[..., None], factors, coefficient)
     return total if isinstance(state, UnnormalisedPolynomial) else normalise(total)
 
 
@@ -147,4 +152,4 @@ def measure(state: State, observables: Paulis | Outcomes, engine: Engine) -> Flo
     span = _as_span(state, engine)
     if span and span.gram.size <= math.prod(state.shape):
         return _quadratic(span.weights, observables.matrices(span.basis)).T
-    return jnp.moveaxis(observables.expectations(span.amplitudes() if span else amplitudes(state, engine)), 0, -1)
+    return observables.expectations(span.amplitudes() if span else amplitudes(state, engine), engine)
