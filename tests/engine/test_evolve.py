@@ -10,6 +10,7 @@ from oracles import finite_differences, qiskit_state, random_circuit
 
 from ketformer.backends import Exact
 from ketformer.circuit import Circuit, Gate, Slot, cnot, from_amplitudes, prepare, templates
+from ketformer.engine.qubits.blocks import distinct_blocks, with_blocks
 
 both_paths = pytest.mark.parametrize("engine", ["kernel", "xla"])
 
@@ -148,3 +149,33 @@ def test_gradients_need_no_more_memory_for_a_deeper_circuit(engine):
 def test_too_many_qubits_are_refused_before_any_allocation():
     with pytest.raises(MemoryError, match="40 qubits"):
         Exact().expectations(prepare(Circuit(40)), ["Z"])
+
+
+def _crowded_circuit():
+    """Many shared gates on two, three and four of six wires, around gates whose angles vary."""
+    rng = np.random.default_rng(0)
+    places = (4, 1), (0, 5, 2), (1, 4), (3, 1, 0, 2)
+    crowds = [random_circuit(rng, len(own), 12 * len(own)).on(own, n_qubits=6).gates for own in places]
+    upload = [Gate("ry", (wire,), Slot(5 + wire % 2)) for wire in range(6)]
+    return Circuit(6, [*upload, *crowds[0], *upload[:2], *crowds[1], upload[3], *crowds[2], upload[5], *crowds[3]])
+
+
+def test_shared_gates_joined_into_matrices_change_nothing():
+    rng, circuit, paulis = np.random.default_rng(0), _crowded_circuit(), ["XYZ", "IYYIY", "IIIIIX", "YYYYZZ", ""]
+    parts = with_blocks(circuit, (False,) * 5 + (True,) * 2, 203)
+    assert {block.n_qubits for block in distinct_blocks(parts)} == {2, 3, 4}
+    shared, varying, probe = rng.normal(size=(2, 5)), rng.normal(size=(203, 2)), rng.normal(size=(203, 5))
+
+    def slopes(engine):
+        def value(shared, varying):
+            return jnp.mean(Exact(engine).expectations(prepare(circuit, shared, varying), paulis) * probe)
+
+        return jax.value_and_grad(value, (0, 1))
+
+    state = Exact("kernel").amplitudes(prepare(circuit, shared[0], varying))[-1]
+    np.testing.assert_allclose(state, qiskit_state(circuit, [*shared[0], *varying[-1]]), atol=5e-6)
+    expected = jax.tree.leaves(jax.jit(slopes("xla"))(shared[1], varying))
+    mapped = jax.tree.map(lambda rows: rows[1], jax.jit(jax.vmap(slopes("kernel"), (0, None)))(shared, varying))
+    for found in jax.jit(slopes("kernel"))(shared[1], varying), mapped:
+        for ours, theirs in zip(jax.tree.leaves(found), expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=2e-4 * np.abs(theirs).max())

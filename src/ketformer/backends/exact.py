@@ -45,7 +45,7 @@ class Exact(Backend):
 
     def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
         check_paulis(state, paulis)
-        return jnp.clip(measure(state, Paulis(paulis), self.engine), -1, 1)
+        return jnp.clip(measure(state, Paulis(tuple(paulis)), self.engine), -1, 1)
 
     def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
         check_wires(state, wires)

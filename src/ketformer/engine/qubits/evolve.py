@@ -8,12 +8,15 @@ from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from ketformer.circuit import Circuit
 from ketformer.engine.native import runs_kernels
 from ketformer.engine.qubits import xla
 from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, reverse_batch, times_i
+from ketformer.engine.qubits.blocks import distinct_blocks, with_blocks
+from ketformer.engine.qubits.observables import Paulis
 from ketformer.engine.qubits.tables import Tables, tabulate
 
 Engine = Literal["auto", "kernel", "xla", "autodiff"]
@@ -39,7 +42,7 @@ def kernel_for(engine: Engine, angles: Array) -> ModuleType | None:
 
 
 def _as_columns(
-    circuit: Circuit, angles: Blocks, initial: Amplitudes | None
+    circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine: Engine
 ) -> tuple[tuple[int, ...], Tables, tuple[Array, Array, Array | None]]:
     """Check a batch, and flatten it with its first axis running fastest.
 
@@ -65,14 +68,22 @@ def _as_columns(
         else:
             shared.append(block.ravel().astype(dtype))
     start = None if initial is None else reverse_batch(broadcast(initial, shape)).reshape(size, 2, batch).astype(dtype)
-    tables = tabulate(circuit, tuple(varies), initial is None)
-    return shape, tables, (jnp.concatenate(shared), jnp.concatenate(varying), start)
+    common = jnp.concatenate(shared)
+    parts = with_blocks(circuit, tuple(varies), batch) if batch and kernel_for(engine, common) else circuit.gates
+    matrices = (_matrix(block, common, engine).ravel() for block in distinct_blocks(parts))
+    tables = tabulate(circuit.n_qubits, parts, tuple(varies), initial is None)
+    return shape, tables, (jnp.concatenate([common, *matrices]), jnp.concatenate(varying), start)
+
+
+def _matrix(block: Circuit, shared: Array, engine: Engine) -> Float[Array, "rows 2 columns"]:
+    basis = np.eye(2**block.n_qubits, dtype=shared.dtype)[:, None] * np.array([[1], [0]], shared.dtype)
+    return evolve(block, [shared[: block.n_angles]], basis, engine)
 
 
 @partial(jax.jit, static_argnames=("circuit", "engine"))
 def evolve(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine: Engine) -> Amplitudes:
     """Apply `circuit` to `initial`, or to |0...0>. `angles` are blocks, as in `ketformer.circuit.prepare`."""
-    shape, tables, arrays = _as_columns(circuit, angles, initial)
+    shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
     if 0 in shape:
         return jnp.zeros((2**circuit.n_qubits, 2, *shape), arrays[0].dtype)
     kernel = kernel_for(engine, arrays[0])
@@ -83,8 +94,17 @@ def evolve(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine:
 @partial(jax.jit, static_argnames=("circuit", "engine"))
 def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: Amplitudes, engine: Engine) -> Array:
     """<bra|ket> for each evolved ket and each of a row of `bras`, laid out (2, bras, *reversed batch shape)."""
-    shape, tables, arrays = _as_columns(circuit, angles, initial)
+    shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
     both = jnp.stack([bras, times_i(bras)], 2).astype(arrays[0].dtype)
     if 0 in (*shape, bras.size) or not (kernel := kernel_for(engine, both)):
         return contract("apcb,ap...->cb...", both, reverse_batch(evolve(circuit, angles, initial, engine)))
-    return kernel.sweep_and_project(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])
+    return kernel.sweep_and_read(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])
+
+
+@partial(jax.jit, static_argnames=("circuit", "paulis", "engine"))
+def expect(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, paulis: Paulis, engine: Engine) -> Array:
+    """The expectations in each evolved state, laid out (paulis, *reversed batch shape)."""
+    shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
+    if 0 in shape or not (kernel := kernel_for(engine, arrays[0])):
+        return paulis.expectations(reverse_batch(evolve(circuit, angles, initial, engine)))
+    return kernel.sweep_and_read(tables, *arrays, paulis).reshape(-1, *shape[::-1])

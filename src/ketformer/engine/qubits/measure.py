@@ -25,7 +25,7 @@ from ketformer.engine.qubits.amplitudes import (
     scaled,
     weighted_sums,
 )
-from ketformer.engine.qubits.evolve import Engine, evolve, project
+from ketformer.engine.qubits.evolve import Engine, evolve, expect, project
 from ketformer.engine.qubits.observables import Outcomes, Paulis
 from ketformer.engine.qubits.ring import needs_ring, ring_amplitudes
 
@@ -152,4 +152,6 @@ def measure(state: State, observables: Paulis | Outcomes, engine: Engine) -> Flo
     span = _as_span(state, engine)
     if span and span.gram.size <= math.prod(state.shape):
         return _quadratic(span.weights, observables.matrices(span.basis)).T
-    return observables.expectations(span.amplitudes() if span else amplitudes(state, engine), engine)
+    if not span and isinstance(observables, Paulis) and is_swept(state):
+        return expect(*_as_one_sweep(state, engine), observables, engine).T
+    return jnp.moveaxis(observables.expectations(span.amplitudes() if span else amplitudes(state, engine)), 0, -1)

@@ -1,15 +1,12 @@
 """What can be measured: each set of observables gives its expectations in states, or its matrices in a basis."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ketformer.engine.native.gradients import with_kernels
-from ketformer.engine.qubits.amplitudes import Amplitudes, along, real_inner, reverse_batch, times_i
-from ketformer.engine.qubits.evolve import Engine, kernel_for
+from ketformer.engine.qubits.amplitudes import Amplitudes, along, real_inner, times_i
 
 
 def _apply_pauli(states: Amplitudes, pauli: str) -> Amplitudes:
@@ -26,21 +23,10 @@ def _apply_pauli(states: Amplitudes, pauli: str) -> Amplitudes:
 
 
 class Paulis(NamedTuple):
-    strings: Sequence[str]
+    strings: tuple[str, ...]
 
-    def expectations(self, states: Amplitudes, engine: Engine) -> Float[Array, "*shape paulis"]:
-        def plain(columns: Float[Array, "2*amplitudes batch"]) -> tuple[Array]:
-            flat = columns.reshape(len(states), 2, columns.shape[1])
-            return (jnp.stack([jnp.sum(flat * _apply_pauli(flat, pauli), (0, 1)) for pauli in self.strings]),)
-
-        columns = reverse_batch(states).reshape(2 * len(states), -1)
-        if states.size and kernel_for(engine, states):
-            from ketformer.engine.qubits.kernel.paulis import backward, forward
-
-            found = with_kernels(plain, partial(forward, self.strings), partial(backward, self.strings), columns)
-        else:
-            (found,) = plain(columns)
-        return found.reshape(len(found), *states.shape[:1:-1]).T
+    def expectations(self, states: Amplitudes) -> Float[Array, "paulis *shape"]:
+        return jnp.stack([jnp.sum(states * _apply_pauli(states, pauli), (0, 1)) for pauli in self.strings])
 
     def matrices(self, basis: Amplitudes) -> Float[Array, "paulis basis basis"]:
         """The real parts, which are all that real combinations of the basis need."""
@@ -73,8 +59,8 @@ class Outcomes(NamedTuple):
             parts.append(by_wire.reshape(2**count, 2 ** (n_qubits - count), *states.shape[1:]))
         return jnp.concatenate(parts)
 
-    def expectations(self, states: Amplitudes, engine: Engine) -> Float[Array, "*shape outcomes"]:
-        return jnp.moveaxis(jnp.sum(self._by_outcome(states) ** 2, (1, 2)), 0, -1)
+    def expectations(self, states: Amplitudes) -> Float[Array, "outcomes *shape"]:
+        return jnp.sum(self._by_outcome(states) ** 2, (1, 2))
 
     def matrices(self, basis: Amplitudes) -> Float[Array, "outcomes basis basis"]:
         return real_inner(*[self._by_outcome(basis)] * 2)

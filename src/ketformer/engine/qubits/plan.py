@@ -1,7 +1,8 @@
-"""Rewrite any circuit as three kinds of step, fused so that each is one pass over the amplitudes."""
+"""Rewrite any circuit as a few kinds of step, fused so that each is one pass over the amplitudes."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
@@ -29,6 +30,15 @@ class Kind(IntEnum):
     TURN = 0  # rotations of one wire, as one 2 x 2 matrix
     FLIP = 1  # X on one wire
     PHASE = 2  # commuting rotations about Z strings of up to two wires, as one diagonal
+    MATRIX = 3  # a `Block`
+
+
+@dataclass(frozen=True)
+class Block:
+    """A small circuit that the CPU kernel applies as one matrix. Its wires are `touched`, in rising order."""
+
+    circuit: Circuit
+    touched: tuple[int, ...]
 
 
 @dataclass
@@ -38,6 +48,13 @@ class Step:
     controls: frozenset[int] = frozenset()
     turns: list[tuple[int, Angle]] = field(default_factory=list)  # (axis, angle), in the order they act
     phases: list[tuple[tuple[int, ...], Angle]] = field(default_factory=list)  # (wires of the Z string, angle)
+    block: Block | None = None
+
+    @property
+    def wires(self) -> frozenset[int]:
+        if self.kind == Kind.PHASE:
+            return frozenset(wire for wires, _ in self.phases for wire in wires)
+        return frozenset(self.block.touched) if self.block else self.controls | {self.wire}
 
 
 def elementary(gate: Gate) -> Iterator[Gate]:
@@ -78,13 +95,17 @@ def elementary(gate: Gate) -> Iterator[Gate]:
         yield from elementary(part)
 
 
-@lru_cache(maxsize=256)
-def plan(circuit: Circuit) -> tuple[Step, ...]:
+@lru_cache(maxsize=1024)
+def plan(parts: tuple[Gate | Block, ...]) -> tuple[Step, ...]:
     """Each gate joins an earlier step where it can, passing over steps on other wires."""
     steps: list[Step] = []
-    latest = [-1] * circuit.n_qubits  # the last step on each wire
+    latest = defaultdict[int, int](lambda: -1)  # the last step on each wire
     latest_phase = -1
-    for gate in chain.from_iterable(map(elementary, circuit.gates)):
+    for gate in chain.from_iterable([part] if isinstance(part, Block) else elementary(part) for part in parts):
+        if isinstance(gate, Block):
+            latest.update(dict.fromkeys(gate.touched, len(steps)))
+            steps.append(Step(Kind.MATRIX, block=gate))
+            continue
         at, controls = max((latest[wire] for wire in gate.touched), default=0), frozenset(gate.controls)
         if gate.angle is None:
             at = len(steps)
@@ -103,3 +124,18 @@ def plan(circuit: Circuit) -> tuple[Step, ...]:
         for wire in gate.touched:
             latest[wire] = at
     return tuple(steps)
+
+
+def waking_late(steps: Sequence[Step]) -> Iterator[Step]:
+    """Do all that the wires in use allow before using another. A wire that is still 0 halves a step's work."""
+    awake = frozenset[int]()
+    while steps:
+        awake |= next((step.wires for step in steps if len(step.wires) > 1), steps[0].wires)
+        waiting, blocked = list[Step](), frozenset[int]()
+        for step in steps:
+            if step.wires <= awake - blocked:
+                yield step
+            else:
+                waiting.append(step)
+                blocked |= step.wires
+        steps = waiting

@@ -1,13 +1,15 @@
 """A circuit's plan as integer tables, which both the CPU kernel and the XLA path read."""
 
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ketformer.circuit import Circuit, Slot
-from ketformer.engine.qubits.plan import Kind, plan
+from ketformer.circuit import Gate, Slot
+from ketformer.engine.qubits.blocks import distinct_blocks
+from ketformer.engine.qubits.plan import Block, Kind, plan, waking_late
 
 # The columns of `Tables.steps`. TARGET, CONTROLS and FREE are masks over an amplitude's index.
 KIND, TARGET, CONTROLS, FREE, FIRST_TERM, END_TERM, VARIES = range(7)
@@ -19,6 +21,7 @@ class Tables(NamedTuple):
     """Each distinct angle is a row: `scales[row]` times entry `sources[row]` of the varying, then the shared, angles.
 
     A step owns a range of `terms`. A term is (axis, row) in a turn, and (`pair_key` of the Z string, row) in a phase.
+    A matrix's FIRST_TERM is its place in the shared angles, which the matrices follow.
     FREE marks the bits that a step must run over: not its own, nor those of wires still known to be 0.
     """
 
@@ -30,6 +33,10 @@ class Tables(NamedTuple):
     scales: NDArray[np.float64]
     n_varying_rows: int  # these come first
 
+    @property
+    def has_matrices(self) -> bool:
+        return bool(np.any(self.steps[:, KIND] == Kind.MATRIX))
+
 
 def pair_key(n_qubits: int, wires: tuple[int, ...]) -> int:
     """Index an n x n table by the string's high and low bit. The empty string comes after that table."""
@@ -38,9 +45,8 @@ def pair_key(n_qubits: int, wires: tuple[int, ...]) -> int:
 
 
 @lru_cache(maxsize=256)
-def tabulate(circuit: Circuit, varies: tuple[bool, ...], from_zero: bool) -> Tables:
+def tabulate(n: int, parts: tuple[Gate | Block, ...], varies: tuple[bool, ...], from_zero: bool) -> Tables:
     """`varies` says, for each of the circuit's angles, whether it differs between the circuits of a batch."""
-    n = circuit.n_qubits
     position = np.argsort(np.argsort(np.logical_not(varies), stable=True))
     n_varying = sum(varies)
 
@@ -50,7 +56,16 @@ def tabulate(circuit: Circuit, varies: tuple[bool, ...], from_zero: bool) -> Tab
     steps: list[tuple[int, ...]] = []
     terms: list[tuple[int, tuple[int, float]]] = []
     awake = 0 if from_zero else 2**n - 1
-    for step in plan(circuit):
+    blocks = distinct_blocks(parts)
+    places = dict(
+        zip(blocks, accumulate((2 * 4**b.n_qubits for b in blocks), initial=len(varies) - n_varying), strict=False)
+    )
+    for step in waking_late(plan(parts)) if from_zero else plan(parts):
+        if step.block:
+            target = sum(1 << (n - 1 - wire) for wire in step.wires)
+            awake |= target
+            steps.append((step.kind, target, 0, awake & ~target, places[step.block.circuit], 0, False))
+            continue
         own = [(axis, row_key(angle)) for axis, angle in step.turns]
         own += [(pair_key(n, wires), row_key(angle)) for wires, angle in step.phases]
         target = 0 if step.kind == Kind.PHASE else 1 << (n - 1 - step.wire)

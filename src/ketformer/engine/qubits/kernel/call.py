@@ -7,14 +7,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.custom_batching import custom_vmap
+from jax.custom_batching import custom_vmap, sequential_vmap
 from jaxtyping import Array, Float
 
 from ketformer.engine.native.gradients import unless_mapped
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
 from ketformer.engine.qubits.kernel import sweeps
+from ketformer.engine.qubits.kernel.paulis import pauli_table
 from ketformer.engine.qubits.kernel.workspace import Sizes, scratch_size
+from ketformer.engine.qubits.observables import Paulis
 from ketformer.engine.qubits.tables import VARIES, Tables
 
 _GROUP_BYTES = 16 * 1024  # of states that advance together, so that they stay in the first-level cache
@@ -22,11 +24,21 @@ _NO_MATRIX = np.zeros((0, 0), np.float32)
 
 
 def _launch(
-    backward: bool, tables: Tables, shared: Array, varying: Array, matrix: Any, *states: Array, keep: bool = True
+    backward: bool,
+    tables: Tables,
+    shared: Array,
+    varying: Array,
+    matrix: Any,
+    *states: Array,
+    keep: bool = True,
+    paulis: Sequence[str] = (),
 ) -> list[Array]:
     (n_varying, batch), height, count = varying.shape, 2 << tables.n_qubits, matrix.shape[1]
     n_tiles, passes = -(-batch // LANES), 2 if backward else 1
-    tiles_per_chunk, n_chunks = share_out(n_tiles, 1.5 * passes * height * (len(tables.steps) + count // 2 + 1))
+    tiles_per_chunk, n_chunks = share_out(
+        n_tiles,
+        1.5 * passes * height * (len(tables.steps) * (1 + 2 * tables.has_matrices) + count // 2 + len(paulis) + 1),
+    )
     sizes = Sizes(
         n_qubits=tables.n_qubits,
         batch=batch,
@@ -37,6 +49,7 @@ def _launch(
         n_shared=len(shared),
         from_zero=tables.from_zero,
         n_projections=count,
+        n_paulis=len(paulis),
         keeps_states=keep,
         tiles_per_chunk=tiles_per_chunk,
         tiles_per_group=min(tiles_per_chunk, max(1, _GROUP_BYTES // (passes * height * VECTOR_BYTES))),
@@ -45,12 +58,13 @@ def _launch(
         d_matrix, d_initial = (n_chunks, -(-count // LANES), height, LANES), (0 if tables.from_zero else height, batch)
         results = [(n_chunks, len(shared)), varying.shape, d_matrix, d_initial]
     else:
-        results = [(n_tiles * keep, height, LANES) if count else (height, batch), (count, batch)]
+        n_readings = count + len(paulis)
+        results = [(n_tiles * keep, height, LANES) if n_readings else (height, batch), (n_readings, batch)]
     constants = tables.steps, tables.terms, tables.sources, tables.scales.astype(np.float32)
     return launch(
         sweeps.backward if backward else sweeps.forward,
         sizes,
-        [*constants, shared, varying, matrix, *states],
+        [*constants, pauli_table(paulis, tables.n_qubits), shared, varying, matrix, *states],
         results,
         n_chunks=n_chunks,
         scratch=scratch_size(sizes, backward),
@@ -80,13 +94,20 @@ def _spread(count: int, mapped: Sequence[bool], shared: Array, varying: Array) -
 
 
 def _forward(tables: Tables) -> Callable[..., Array]:
-    run = custom_vmap(lambda shared, varying, initial: _launch(False, tables, shared, varying, _NO_MATRIX, initial)[0])
+    def unmapped(shared: Array, varying: Array, initial: Array) -> Array:
+        return _launch(False, tables, shared, varying, _NO_MATRIX, initial)[0]
+
+    run = custom_vmap(unmapped)
 
     @run.def_vmap
     def _(count: int, mapped: Sequence[bool], shared: Array, varying: Array, initial: Array) -> tuple[Array, bool]:
         folded = _fold(count, mapped[1:], [varying, initial])
         if not mapped[0]:
             return _unfold(count, run(shared, *folded)), True
+        if tables.has_matrices:  # lanes cannot each have their own
+            return jax.vmap(sequential_vmap(unmapped), [0 if has else None for has in mapped])(
+                shared, varying, initial
+            ), True
         return _unfold(
             count, _forward(_all_varying(tables))(*_spread(count, mapped[:2], shared, varying), folded[1])
         ), True
@@ -95,10 +116,13 @@ def _forward(tables: Tables) -> Callable[..., Array]:
 
 
 def _backward(tables: Tables) -> Callable[..., tuple[Array, Array, Array]]:
-    @custom_vmap
-    def run(shared: Array, varying: Array, *states: Array) -> tuple[Array, Array, Array]:
+    def unmapped(shared: Array, varying: Array, *states: Array) -> tuple[Array, Array, Array]:
         d_shared, d_varying, _, d_initial = _launch(True, tables, shared, varying, _NO_MATRIX, *states)
         return d_shared.sum(0), d_varying, d_initial
+
+    if tables.has_matrices:
+        return sequential_vmap(unmapped)
+    run = custom_vmap(unmapped)
 
     @run.def_vmap
     def _(count: int, mapped: Sequence[bool], shared: Array, varying: Array, *states: Array) -> tuple[tuple, tuple]:
@@ -130,36 +154,47 @@ def sweep(
     return run(shared, varying, _initial_columns(varying, initial)).reshape(-1, 2, varying.shape[1])
 
 
-def sweep_and_project(
+def sweep_and_read(
     tables: Tables,
     shared: Float[Array, " shared"],
     varying: Float[Array, "varying batch"],
     initial: Float[Array, "amplitudes 2 batch"] | None,
-    matrix: Float[Array, "2*amplitudes projections"],
-) -> Float[Array, "projections batch"]:
-    """`matrix.T @ sweep(...)`, while each state is still in the cache. Without a gradient, no state is stored."""
-    batch, (height, count) = varying.shape[1], matrix.shape
+    wanted: Float[Array, "2*amplitudes readings"] | Paulis,
+) -> Float[Array, "readings batch"]:
+    """A matrix's `wanted.T @ sweep(...)`, or Pauli expectations, while each state is still in the cache.
+
+    Without a gradient, no state is stored.
+    """
+    batch, height = varying.shape[1], 2 << tables.n_qubits
+    matrix, paulis = (
+        (jnp.zeros((height, 0), np.float32), wanted.strings) if isinstance(wanted, Paulis) else (wanted, ())
+    )
+
+    def read(matrix: Array, final: Array) -> Array:
+        return Paulis(paulis).expectations(final.reshape(-1, 2, batch)) if paulis else matrix.T @ final
 
     def forward(keep: bool, *arrays: Array) -> tuple[Array, ...]:
-        return tuple(_launch(False, tables, *arrays, keep=keep))
+        return tuple(_launch(False, tables, *arrays, keep=keep, paulis=paulis))
 
     def unfused_forward(keep: bool, shared: Array, varying: Array, matrix: Array, initial: Array) -> tuple[Array, ...]:
         final = _forward(tables)(shared, varying, initial)
         tiles = jnp.pad(final, ((0, 0), (0, -batch % LANES))).reshape(height, -1, LANES).swapaxes(0, 1)
-        return tiles if keep else tiles[:0], matrix.T @ final
+        return tiles if keep else tiles[:0], read(matrix, final)
 
     def backward(*arrays: Array) -> tuple[Array, ...]:
-        d_shared, d_varying, d_matrix, d_initial = _launch(True, tables, *arrays)
-        return d_shared.sum(0), d_varying, d_matrix.sum(0).swapaxes(0, 1).reshape(height, -1)[:, :count], d_initial
+        d_shared, d_varying, parts, d_initial = _launch(True, tables, *arrays, paulis=paulis)
+        d_matrix = parts.sum(0).swapaxes(0, 1).reshape(height, parts.shape[1] * LANES)[:, : matrix.shape[1]]
+        return d_shared.sum(0), d_varying, d_matrix, d_initial
 
     def unfused_backward(shared: Array, varying: Array, matrix: Array, tiles: Array, d: Array) -> tuple[Array, ...]:
         final = tiles.swapaxes(0, 1).reshape(height, -1)[:, :batch]
-        d_shared, d_varying, d_initial = _backward(tables)(shared, varying, final, matrix @ d)
-        return d_shared, d_varying, final @ d.T, d_initial
+        d_matrix, d_final = jax.vjp(read, matrix, final)[1](d)
+        d_shared, d_varying, d_initial = _backward(tables)(shared, varying, final, d_final)
+        return d_shared, d_varying, d_matrix, d_initial
 
     def remember(*arrays: Array, keep: bool = True) -> tuple[Array, tuple[Array, ...]]:
-        tiles, projections = unless_mapped(partial(forward, keep), partial(unfused_forward, keep))(*arrays)
-        return projections, (*arrays[:3], tiles)
+        tiles, readings = unless_mapped(partial(forward, keep), partial(unfused_forward, keep))(*arrays)
+        return readings, (*arrays[:3], tiles)
 
     run = jax.custom_vjp(lambda *arrays: remember(*arrays, keep=False)[0])
     run.defvjp(lambda *arrays: remember(*arrays), lambda saved, d: unless_mapped(backward, unfused_backward)(*saved, d))

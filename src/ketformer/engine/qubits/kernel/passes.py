@@ -13,7 +13,7 @@ Quaternion = tuple[Vector, Vector, Vector, Vector]  # (w, x, y, z) is the matrix
 
 
 @inlined
-def _next_subset(index: int, mask: int) -> int:
+def next_subset(index: int, mask: int) -> int:
     """Count through the numbers whose bits all lie in `mask`. After the last comes 0."""
     return (index - mask) & mask
 
@@ -58,7 +58,7 @@ def _shear(psi: Pointer, shape: ShearShape, free: int, s: Vector, t: Vector, han
         a, b, c, d = pa[0], pb[0], pc[0], pd[0]
         a, b, c, d = a + s * b, b - s * a, c + hand * (s * d), d - hand * (s * c)
         pa[0], pb[0], pc[0], pd[0] = a + t * c, b - hand * (t * d), c - t * a, d + hand * (t * b)
-        offset = _next_subset(offset, 2 * VECTOR_BYTES * free)
+        offset = next_subset(offset, 2 * VECTOR_BYTES * free)
         if offset == 0:
             return
 
@@ -88,7 +88,7 @@ def _unshear(
         first_up, first_down = first_up + e * b - f * a, first_down + g * d - h * c
         pa[0], pb[0], pc[0], pd[0] = a - s * b, b + s * a, c - hand * (s * d), d + hand * (s * c)
         pe[0], pf[0], pg[0], ph[0] = e - s * f, f + s * e, g - hand * (s * h), h + hand * (s * g)
-        offset = _next_subset(offset, 2 * VECTOR_BYTES * free)
+        offset = next_subset(offset, 2 * VECTOR_BYTES * free)
         if offset == 0:
             return (first_up + hand * first_down) * shape.first_sign, (
                 second_up - hand * second_down
@@ -127,7 +127,7 @@ def turn(psi: Pointer, target: int, controls: int, free: int, matrix: Quaternion
     psi, i = skip(psi, 2 * controls), 0
     while True:
         _turn_pair(psi, i, i + 2 * target, matrix)
-        i = _next_subset(i, 2 * free)
+        i = next_subset(i, 2 * free)
         if i == 0:
             return
 
@@ -143,7 +143,7 @@ def pauli_slopes(psi: Pointer, lam: Pointer, target: int, controls: int, free: i
         ur, ui, vr, vi = lam[i], lam[i + 1], lam[j], lam[j + 1]
         x0, y0, z0 = x0 + ur * bi - ui * br, y0 + ur * br + ui * bi, z0 + ur * ai - ui * ar
         x1, y1, z1 = x1 + vr * ai - vi * ar, y1 + vr * ar + vi * ai, z1 + vr * bi - vi * br
-        i = _next_subset(i, 2 * free)
+        i = next_subset(i, 2 * free)
         if i == 0:
             return x0 + x1, y1 - y0, z0 - z1
 
@@ -154,6 +154,6 @@ def flip(psi: Pointer, target: int, controls: int, free: int) -> None:
     while True:
         j = i + 2 * target
         psi[i], psi[i + 1], psi[j], psi[j + 1] = psi[j], psi[j + 1], psi[i], psi[i + 1]
-        i = _next_subset(i, 2 * free)
+        i = next_subset(i, 2 * free)
         if i == 0:
             return

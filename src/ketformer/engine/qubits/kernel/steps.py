@@ -1,14 +1,14 @@
 """Apply or undo one row of the table, on each tile of a group."""
 
-from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
+from ketformer.engine.native.memory import Pointer, bit_count, inlined, kernel, skip
 from ketformer.engine.native.simd import any_less, clear, splat
-from ketformer.engine.qubits.kernel import diagonals, passes
+from ketformer.engine.qubits.kernel import diagonals, matrices, passes
 from ketformer.engine.qubits.kernel.passes import Quaternion
 from ketformer.engine.qubits.kernel.workspace import Workspace, place, tile_of
 from ketformer.engine.qubits.plan import Kind
 from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, FREE, KIND, TARGET, VARIES
 
-FLIP, PHASE = int(Kind.FLIP), int(Kind.PHASE)
+FLIP, PHASE, MATRIX = int(Kind.FLIP), int(Kind.PHASE), int(Kind.MATRIX)
 _SMALLEST_GAIN = 1e-6  # one more shear, even with the largest tangents, then stays well inside float32
 
 
@@ -128,8 +128,21 @@ def _undo_phase(space: Workspace, step: Pointer, tile: int, n_tiles: int) -> Non
 
 
 @inlined
-def apply(space: Workspace, step: Pointer, n_tiles: int) -> None:
-    if step[KIND] == PHASE:
+def _undo_matrix(space: Workspace, step: Pointer, tile: int, shared: Pointer, d_shared: Pointer) -> None:
+    psi, lam, gain = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), space.gains[tile]
+    mask, free, size, matrix = step[TARGET], step[FREE], 1 << bit_count(step[TARGET]), skip(shared, step[FIRST_TERM])
+    matrices.multiply_adjoint(psi, mask, free, matrix, space.diagonal, size)
+    matrices.add_slopes(psi, lam, mask, free, skip(d_shared, step[FIRST_TERM]), size, gain * gain)
+    matrices.multiply_adjoint(lam, mask, free, matrix, space.diagonal, size)
+
+
+@inlined
+def apply(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer) -> None:
+    if step[KIND] == MATRIX:
+        matrix, size = skip(shared, step[FIRST_TERM]), 1 << bit_count(step[TARGET])
+        for tile in range(n_tiles):
+            matrices.multiply(tile_of(space, space.psi, tile), step[TARGET], step[FREE], matrix, space.diagonal, size)
+    elif step[KIND] == PHASE:
         for tile in range(n_tiles):
             if tile == 0 or step[VARIES]:
                 _build_diagonal(space, step, tile)
@@ -147,8 +160,11 @@ def apply(space: Workspace, step: Pointer, n_tiles: int) -> None:
 
 
 @inlined
-def undo(space: Workspace, step: Pointer, n_tiles: int) -> None:
-    if step[KIND] == PHASE:
+def undo(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer, d_shared: Pointer) -> None:
+    if step[KIND] == MATRIX:
+        for tile in range(n_tiles):
+            _undo_matrix(space, step, tile, shared, d_shared)
+    elif step[KIND] == PHASE:
         for tile in range(n_tiles):
             _undo_phase(space, step, tile, n_tiles)
     elif step[KIND] == FLIP:

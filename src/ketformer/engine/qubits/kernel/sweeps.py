@@ -1,13 +1,14 @@
 """The kernel's two entry points: bring a chunk of the batch in, sweep the table's steps over it, and send it out.
 
-States come and go as columns. With projections, only those do, and the final states are kept as whole tiles.
+States come and go as columns. With projections or Pauli expectations, only those do, and the final states are
+kept as whole tiles.
 """
 
 from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
 from ketformer.engine.native.products import add_product
 from ketformer.engine.native.simd import LANES, clear, lanes_of, load, splat, store, total
 from ketformer.engine.native.strips import read_columns, write_columns
-from ketformer.engine.qubits.kernel import passes, steps
+from ketformer.engine.qubits.kernel import passes, paulis, steps
 from ketformer.engine.qubits.kernel.workspace import (
     N_TABLES,
     Sizes,
@@ -59,12 +60,31 @@ def _pull_back_projection(
     add_product(lam, matrix, count, 1, space.staging, height, count)
 
 
+@inlined
+def _measure(space: Workspace, tile: int, expectations: Pointer, column: int) -> None:
+    psi, count, gain = tile_of(space, space.psi, tile), space.sizes.n_paulis, space.gains[tile]
+    for number in range(count):
+        pauli = skip(space.paulis, paulis.PAULI_WIDTH * number)
+        space.staging[number] = paulis.expectation(psi, 2 << space.sizes.n_qubits, pauli, space.strings) * (gain * gain)
+    write_columns(expectations, space.staging, count, space.sizes.batch, column)
+
+
+@inlined
+def _pull_back_measurement(space: Workspace, tile: int, d_expectations: Pointer, column: int) -> None:
+    psi, lam, height = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits
+    read_columns(space.staging, d_expectations, space.sizes.n_paulis, space.sizes.batch, column)
+    clear(lam, height)
+    for number in range(space.sizes.n_paulis):
+        pauli = skip(space.paulis, paulis.PAULI_WIDTH * number)
+        paulis.add_gradient(psi, lam, height, pauli, space.strings, space.staging[number])
+
+
 @kernel
 def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """Takes the tables, shared angles, varying angles, matrix and initial states. Gives states and projections."""
+    """Takes the tables, shared angles, varying angles, matrix and initial states. Gives states and readings."""
     space, data = open_workspace(header, buffers, scratch), skip(buffers, N_TABLES)
     shared, varying, matrix, initial = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
-    final, projections, sizes, height = floats(data[4]), floats(data[5]), space.sizes, 2 << space.sizes.n_qubits
+    final, readings, sizes, height = floats(data[4]), floats(data[5]), space.sizes, 2 << space.sizes.n_qubits
     load_shared(space, shared)
     start, stop = _chunk_columns(sizes, chunk)
     for first in range(start, stop, sizes.tiles_per_group * LANES):
@@ -79,21 +99,24 @@ def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
             else:
                 read_columns(psi, initial, height, sizes.batch, column)
         for step in range(sizes.n_steps):
-            steps.apply(space, skip(space.steps, STEP_WIDTH * step), n_tiles)
+            steps.apply(space, skip(space.steps, STEP_WIDTH * step), n_tiles, shared)
         for tile in range(n_tiles):
             psi, column, gain = tile_of(space, space.psi, tile), first + tile * LANES, space.gains[tile]
-            if sizes.n_projections == 0:
+            if sizes.n_projections + sizes.n_paulis == 0:
                 passes.rescale(psi, height, gain)
                 write_columns(final, psi, height, sizes.batch, column)
                 continue
-            _project(space, tile, matrix, projections, column)
+            if sizes.n_paulis:
+                _measure(space, tile, readings, column)
+            else:
+                _project(space, tile, matrix, readings, column)
             for row in range(height if sizes.keeps_states else 0):
                 store(final, column * height + row * LANES, psi[row] * gain)
 
 
 @kernel
 def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """Takes the tables, shared angles, varying angles, matrix, final states, and the gradient of the projections or
+    """Takes the tables, shared angles, varying angles, matrix, final states, and the gradient of the readings or
     else of the states. Gives the gradients of `forward`'s arguments. Those that the batch shares get a part for each
     chunk, so that the order in which threads run cannot change their sum.
     """
@@ -107,6 +130,8 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
     clear(space.row_slopes, sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows)
     for index in range(matrix_size):
         d_matrix[index] = 0.0
+    for source in range(sizes.n_shared):
+        d_shared[source] = 0.0
     start, stop = _chunk_columns(sizes, chunk)
     for first in range(start, stop, sizes.tiles_per_group * LANES):
         n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
@@ -114,15 +139,18 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
             psi, column = tile_of(space, space.psi, tile), first + tile * LANES
             load_varying(space, varying, tile, column)
             space.gains[tile] = splat(1.0)
-            if sizes.n_projections == 0:
+            if sizes.n_projections + sizes.n_paulis == 0:
                 read_columns(psi, final, height, sizes.batch, column)
                 read_columns(tile_of(space, space.lam, tile), d_result, height, sizes.batch, column)
                 continue
             for row in range(height):
                 psi[row] = load(final, column * height + row * LANES)
-            _pull_back_projection(space, tile, matrix, d_result, d_matrix, column)
+            if sizes.n_paulis:
+                _pull_back_measurement(space, tile, d_result, column)
+            else:
+                _pull_back_projection(space, tile, matrix, d_result, d_matrix, column)
         for step in range(sizes.n_steps - 1, -1, -1):
-            steps.undo(space, skip(space.steps, STEP_WIDTH * step), n_tiles)
+            steps.undo(space, skip(space.steps, STEP_WIDTH * step), n_tiles, shared, d_shared)
         for tile in range(n_tiles):
             lam, column = tile_of(space, space.lam, tile), first + tile * LANES
             clear(space.staging, sizes.n_varying)
@@ -134,8 +162,6 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
             if not sizes.from_zero:
                 passes.rescale(lam, height, space.gains[tile])
                 write_columns(d_initial, lam, height, sizes.batch, column)
-    for source in range(sizes.n_shared):
-        d_shared[source] = 0.0
     for row in range(sizes.n_varying_rows, sizes.n_rows):
         if space.sources[row] != CONSTANT:
             slope = total(space.row_slopes[place(space, row, 0)])

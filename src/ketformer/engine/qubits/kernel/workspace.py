@@ -8,7 +8,7 @@ from ketformer.engine.native.simd import LANES, Vector, splat, where_less
 from ketformer.engine.native.strips import read_columns
 from ketformer.engine.qubits.tables import CONSTANT
 
-N_TABLES = 4  # a call's first buffers; its angles and states follow
+N_TABLES = 5  # a call's first buffers; its angles and states follow
 SMALLEST_COSINE = 2.0**-24  # below float32's resolution, and it keeps tangents finite
 
 
@@ -22,6 +22,7 @@ class Sizes(NamedTuple):
     n_shared: int
     from_zero: int
     n_projections: int  # the columns of a matrix that multiplies the final states, or 0 for none
+    n_paulis: int  # strings that are measured in its place
     keeps_states: int
     tiles_per_chunk: int
     tiles_per_group: int  # small states advance together, and share the work on angles that do not vary
@@ -33,10 +34,11 @@ class Workspace(NamedTuple):
     terms: Pointer
     sources: Pointer
     scales: Pointer
+    paulis: Pointer
     gains: Pointer  # for each tile, the factor that its stored amplitudes lack; see `passes.shear`
     trigonometry: Pointer  # the cosine, sine and tangent of half of each row's angle
     row_slopes: Pointer
-    staging: Pointer  # one tile's varying angles or projections, on their way in or out
+    staging: Pointer  # one tile's varying angles or readings, on their way in or out
     strings: Pointer  # a factor, or a slope, for each Z string
     diagonal: Pointer
     psi: Pointer
@@ -50,7 +52,7 @@ def _ends(sizes: Sizes) -> tuple[int, int, int, int, int, int, int, int, int]:
     gains = sizes.tiles_per_group
     trigonometry = gains + 3 * n_rows
     row_slopes = trigonometry + n_rows
-    staging = row_slopes + sizes.n_varying + sizes.n_projections + LANES
+    staging = row_slopes + sizes.n_varying + sizes.n_projections + sizes.n_paulis + LANES
     strings = staging + 2 * (sizes.n_qubits * sizes.n_qubits + 1)
     diagonal = (strings + 2 * size + 22) & ~1
     psi = diagonal + 2 * size * sizes.tiles_per_group + 22
@@ -68,7 +70,7 @@ _compiled_ends = inlined(_ends)
 @inlined
 def open_workspace(header: Pointer, buffers: Pointer, scratch: Pointer) -> Workspace:
     h = header
-    sizes = Sizes(h[0], h[1], h[2], h[3], h[4], h[5], h[6], h[7], h[8], h[9], h[10], h[11])
+    sizes = Sizes(h[0], h[1], h[2], h[3], h[4], h[5], h[6], h[7], h[8], h[9], h[10], h[11], h[12])
     ends = _compiled_ends(sizes)
     return Workspace(
         sizes,
@@ -76,6 +78,7 @@ def open_workspace(header: Pointer, buffers: Pointer, scratch: Pointer) -> Works
         integers(buffers[1]),
         integers(buffers[2]),
         floats(buffers[3]),
+        integers(buffers[4]),
         scratch,
         skip(scratch, ends[0]),
         skip(scratch, ends[1]),
