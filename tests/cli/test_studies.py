@@ -30,7 +30,10 @@ def test_reproduce_shows_claims_beside_results(run, tmp_path):
     quick = "--data", "retinamnist", "--seeds", 2, "--epochs", 2, "--jobs", 1
     status, out, _ = run("reproduce", "pgket", *quick, "--out", tmp_path)
     assert status == 0
-    assert all(text in out for text in ("Table III", "Table V", "84.5", "75.6", "not the paper's full protocol"))
+    assert all(
+        text in out
+        for text in ("Table III", "Table V", "84.5", "75.6", "Quixer: ours", "not the paper's full protocol")
+    )
     rows = [row for row in rows_in(tmp_path) if row["model"] == "pgket" and row["seed"] == "0"]
     assert [(row["pixel_noise"], row["shots"]) for row in rows] == [
         ("0", "0"),

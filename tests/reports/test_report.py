@@ -132,4 +132,9 @@ def test_findings_measure_the_distance_from_the_claims(results):
     summary = summarise(Results(results.folder, study, data, entrants, records))
     assert re.search(r"14 cells.* 2\.00 points .*-2\.00.* 14 of them .* 3\.00 points", summary.findings[1])
     assert summary.tables[0].rows[1][:6] == ["MNIST, 2 classes", "EQSAM 2S", "99.84 ± 0.19", "96.84", "97.84", "-2.00"]
+    assert summary.tables[1].rows[1] == ["MNIST, 2 classes", "QCNN", "98.90", "97.00", "97.00", "unclear"]
     assert "not the paper's full protocol" in summary.cautions[0]
+
+    own = [entrant for entrant in entrants if entrant.name in ("eqsam", "pairwise", "svm")]  # as format 1 first had it
+    stored = Results(results.folder, study, data, own, [run for run in records if run.label in {e.label for e in own}])
+    assert [table.title[:7] for table in summarise(stored).tables[:2]] == ["Table 2", "Table 4"]

@@ -168,8 +168,9 @@ def test_the_papers_grids_have_their_size_and_a_claim_for_each_cell():
     study, photonic = paper_study("eqsam"), paper_study("pgket")
     check_models(study)
     check_models(photonic)
-    cells = {(task.label, model.label) for task in study.tasks for model in study.models}
+    cells = {(task.label, model.label) for task in study.tasks for model in study.models if model not in eqsam.RIVALS}
     assert cells == (eqsam.TABLE_2_CLAIMS | eqsam.TABLE_4_CLAIMS).keys()
     assert len(cells) * len(study.seeds) == 160
     assert study.tasks[2].settings["EQSAM 3S, noisy"] == {"n_layers": 2, "n_ffn_layers": 4}
-    assert (len(photonic.tasks), len(photonic.models), len(photonic.seeds)) == (11, 2, 10)
+    assert (len(photonic.tasks), len(photonic.models), len(photonic.seeds)) == (11, 4, 10)
+    assert {label for _, label in eqsam.TABLE_3_CLAIMS} == {"EQSAM 3S", *(model.label for model in eqsam.RIVALS)}

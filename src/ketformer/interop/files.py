@@ -12,23 +12,27 @@ from ketformer.interop import photonic
 from ketformer.interop.folder import check_unused, write_folder
 from ketformer.interop.qasm import to_qasm
 from ketformer.interop.transcripts import model_inputs, require_circuits, runs, transcribe
-from ketformer.nn.readout import Readout
+from ketformer.nn import EQSAM, OnWords, Pairwise, Readout
 
 FORMAT, FORMAT_VERSION = "ketformer-export", 1
 MANIFEST, SCRIPT = "manifest.json", "piquasso_score.py"
 
 _QUBIT_NOTES = {
-    "order": "Steps run in order. The angles of an LCU depend on earlier steps' results, and here they are simulated: "
+    "order": "Steps run in order. Angles that depend on earlier steps' results, such as an LCU's, are simulated: "
     "they come from exact results. A run with measured results needs ketformer's Qiskit backend.",
     "bits": "Read the register c as a number, with c[0] the lowest bit. Keep a shot if its highest post_selected_bits "
     "bits are 0. P(k) is the share of kept shots that read k, and `expected` lists the share of all shots.",
-    "lcu": "For overlaps a[j][i] of token j with key i, pooling weights b and the Hadamard tests' G[i][k], the weight "
-    "of value i is the sum over j of b[j] a[j][i] / sqrt(a[j] G a[j]).",
 }
+_LCU_NOTE = (
+    "For overlaps a[j][i] of token j with key i, pooling weights b and the Hadamard tests' G[i][k], the weight "
+    "of value i is the sum over j of b[j] a[j][i] / sqrt(a[j] G a[j])."
+)
 _RESULTS = {
     "inverse_test": "The overlap of the pair at the index's last two places is sqrt(P(0)). "
     "`expected` lumps all other readings together.",
-    "swap_test": "The overlap of the pair at the index's last two places is sqrt(max(0, P(0) - P(1))).",
+    "swap_test": "The overlap of the pair at the index's last two places is sqrt(max(0, P(0) - P(1))). If only some "
+    "wires are swapped, P(0) - P(1) is the trace of their states' product. Any lower bits are what the ket's other "
+    "wires and then the bra's read, and they split that trace.",
     "hadamard_test": "As shares of all shots, P(0) - P(1) is the real part of an inner product in basis X, and the "
     "imaginary part in Y. The index's last place counts pairs row by row: for a Gram matrix, those above the diagonal.",
     "measurement": "P(k) is the chance of outcome k in this basis. For one qubit, the expectation is P(0) - P(1).",
@@ -39,15 +43,23 @@ _PHOTONIC_RESULT = (
 )
 
 
-def _readout_rule(model: Any) -> str | None:
-    readout = getattr(getattr(model, "model_", model), "readout", None)
+def _module(model: Any) -> Any:
+    module = getattr(model, "model_", model)
+    return module.model if isinstance(module, OnWords) else module
+
+
+def _notes(module: Any) -> dict[str, str]:
+    return _QUBIT_NOTES | ({"lcu": _LCU_NOTE} if isinstance(module, EQSAM | Pairwise) else {})
+
+
+def _readout_rule(module: Any) -> str | None:
+    readout = getattr(module, "readout", None)
     if not isinstance(readout, Readout):
         return None
-    if readout.log_sharpness is not None:
-        return f"Class k's probability is proportional to P(k) ** {float(np.exp(readout.log_sharpness))!r}."
-    if readout.n_classes == 2:
-        return "The classes' probabilities are P(0) and P(1) of the last step."
-    return "The classes' probabilities are proportional to P(0) of the last step in the bases X, Y and Z."
+    power = "" if readout.log_sharpness is None else f" ** {float(np.exp(readout.log_sharpness))!r}"
+    if readout.n_classes == 3:
+        return f"The classes' probabilities are proportional to P(0){power} of the last step in the bases X, Y and Z."
+    return f"Class k's probability is proportional to P(k){power} of the last step."
 
 
 def _qubit_files(transcript: Transcript, steps: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
@@ -99,8 +111,8 @@ def export(model: Any, X: Any, folder: str | os.PathLike) -> dict[str, Any]:
         "model": type(model).__name__,
         "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
         "expected_probabilities": np.exp(transcript.answer).tolist(),
-        "notes": _QUBIT_NOTES if transcript.experiments else {},
-        "readout": _readout_rule(model),
+        "notes": _notes(_module(model)) if transcript.experiments else {},
+        "readout": _readout_rule(_module(model)),
         "steps": steps,
     }
 

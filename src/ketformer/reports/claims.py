@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import product
 from statistics import fmean
 
 from ketformer.reports.comparison import SIGNED, differences, verdict
-from ketformer.reports.figures import mean, mean_and_deviation, percent, scored_on, seeds
-from ketformer.reports.table import Table
+from ketformer.reports.figures import mean, mean_and_deviation, number, percent, scored_on, seeds
+from ketformer.reports.table import MISSING, Table
 from ketformer.studies import Results
 from ketformer.studies.papers import eqsam, pgket
+from ketformer.studies.study import Model
 
 _BEST = "best_epoch_test_accuracy"
 _NEAR = 1.0  # points of accuracy
@@ -18,9 +20,25 @@ def _baselines(results: Results) -> list[str]:
     return [entrant.label for entrant in results.entrants if entrant.is_baseline]
 
 
+def _svm(results: Results, label: str) -> str:
+    """The SVM on this model's features."""
+    features = next(entrant.features for entrant in results.entrants if entrant.label == label)
+    return next(each.label for each in results.entrants if (each.name, each.features) == ("svm", features))
+
+
+def _present(results: Results, models: Iterable[Model]) -> list[str]:
+    """A stored study may lack some of a paper's models."""
+    return [model.label for model in models if any(model.label == entrant.label for entrant in results.entrants)]
+
+
 def _tally(verdicts: Iterable[str]) -> str:
     found = Counter(verdicts)
     return f"better in {found['better']} of {found.total()} cells, worse in {found['worse']} and unclear in the rest"
+
+
+def _against(results: Results, subject: str, one: str, other: str) -> str:
+    verdicts = (verdict(differences(results, task, one, other)) for task in results.data)
+    return f"Against {other}, {subject} {_tally(verdicts)}."
 
 
 def _eqsam_table(results: Results, title: str, claims: dict[tuple[str, str], eqsam.Claim]) -> Table:
@@ -41,7 +59,7 @@ def _eqsam_table(results: Results, title: str, claims: dict[tuple[str, str], eqs
                 mean_and_deviation(percent(results, *cell)),
                 mean_and_deviation(best),
                 mean((score - claim.test for score in best), SIGNED),
-                mean(percent(results, cell[0], "SVM")),
+                mean(percent(results, cell[0], _svm(results, cell[1]))),
                 f"{claim.train:.2f}",
                 mean(percent(results, *cell, "train_accuracy")),
             ]
@@ -49,9 +67,28 @@ def _eqsam_table(results: Results, title: str, claims: dict[tuple[str, str], eqs
     return table
 
 
+def _eqsam_rivals(results: Results, rivals: list[str]) -> Table:
+    table = Table(
+        "Table 3: other quantum models",
+        f"{scored_on(results).capitalize()} accuracy in per cent at the last epoch, mean ± standard deviation over "
+        f"{seeds(results)}. All have the same splits and training, and each its own kind of features, which its SVM "
+        "shares. The claims are for two classes only, and come from several papers with different protocols.",
+        ["Task", "Model", "Claim", "Ours", "SVM", f"Against {eqsam.label(3)}"],
+        n_names=2,
+    )
+    for task, label in product(results.data, [eqsam.label(3), *rivals] if rivals else []):
+        against = verdict(differences(results, task, label, eqsam.label(3))) if label in rivals else MISSING
+        ours, svm = percent(results, task, label), percent(results, task, _svm(results, label))
+        claim = number(eqsam.TABLE_3_CLAIMS.get((task, label)))
+        table.rows.append([task, label, claim, mean_and_deviation(ours), mean(svm), against])
+    return table
+
+
 def eqsam_report(results: Results) -> tuple[list[Table], list[str]]:
+    rivals = _present(results, eqsam.RIVALS)
     tables = [
         _eqsam_table(results, "Table 2: memories against pairwise attention", eqsam.TABLE_2_CLAIMS),
+        _eqsam_rivals(results, rivals),
         _eqsam_table(results, f"Table 4: depolarising noise, p = {eqsam.DEPOLARIZING}", eqsam.TABLE_4_CLAIMS),
     ]
     if len(results.records) < results.n_planned:
@@ -75,7 +112,7 @@ def eqsam_report(results: Results) -> tuple[list[Table], list[str]]:
         for count in (2, 3, 4)
     ]
     against_pairwise = (verdict(differences(results, task, eqsam.label(4), eqsam.PAIRWISE)) for task in results.data)
-    against_svm = (verdict(differences(results, *cell, "SVM")) for cell in noiseless)
+    against_svm = (verdict(differences(results, *cell, _svm(results, cell[1]))) for cell in noiseless)
     return tables, [
         f"With one memory, every run is within {from_chance:.2f} points of chance.",
         f"In the other {len(claims)} cells, the best epoch is on average {fmean(map(abs, best)):.2f} points from the "
@@ -87,6 +124,7 @@ def eqsam_report(results: Results) -> tuple[list[Table], list[str]]:
         f"are {_tally(against_svm)}, by paired 95 % intervals.",
         f"Against pairwise attention, four memories are {_tally(against_pairwise)}.",
         f"The noise changes last-epoch accuracy by {min(under_noise):+.2f} to {max(under_noise):+.2f} points.",
+        *(_against(results, "three memories are", eqsam.label(3), rival) for rival in rivals),
     ]
 
 
@@ -102,6 +140,22 @@ def _pgket_accuracy(results: Results, title: str, claims: dict[str, pgket.Claim]
         if task in results.data:
             ours = (mean_and_deviation(percent(results, task, label), ".1f") for label in table.header[2:])
             table.rows.append([task, f"{100 * claim.accuracy:.1f}", *ours])
+    return table
+
+
+def _pgket_rivals(results: Results, rivals: list[str]) -> Table:
+    table = Table(
+        "Tables III to V: HQViT and Quixer",
+        f"{scored_on(results).capitalize()} accuracy in per cent at the last epoch, mean ± standard deviation over "
+        f"{seeds(results)}, with PGKET's splits, features and training.",
+        ["Task", pgket.EXACT, *(f"{rival}: {whose}" for rival in rivals for whose in ("claim", "ours"))],
+        n_names=1,
+    )
+    for task in results.data if rivals else []:
+        row = [task, mean_and_deviation(percent(results, task, pgket.EXACT), ".1f")]
+        for rival, claim in zip(rivals, pgket.RIVAL_CLAIMS[task], strict=True):
+            row += [f"{100 * claim:.1f}", mean_and_deviation(percent(results, task, rival), ".1f")]
+        table.rows.append(row)
     return table
 
 
@@ -125,10 +179,12 @@ def _pgket_training(results: Results, claims: dict[str, pgket.Claim]) -> Table:
 def pgket_report(results: Results) -> tuple[list[Table], list[str]]:
     everything = pgket.TABLE_III_CLAIMS | pgket.TABLE_IV_CLAIMS | pgket.TABLE_V_CLAIMS
     claims = {task: claim for task, claim in everything.items() if task in results.data}
+    rivals = _present(results, pgket.RIVALS)
     tables = [
         _pgket_accuracy(results, "Table III: MedMNIST", pgket.TABLE_III_CLAIMS),
         _pgket_accuracy(results, "Table IV: CIFAR-10", pgket.TABLE_IV_CLAIMS),
         _pgket_accuracy(results, f"Table V: MedMNIST with pixel noise of {pgket.PIXEL_NOISE}", pgket.TABLE_V_CLAIMS),
+        _pgket_rivals(results, rivals),
         _pgket_training(results, claims),
     ]
     if len(results.records) < results.n_planned:
@@ -150,6 +206,7 @@ def pgket_report(results: Results) -> tuple[list[Table], list[str]]:
         f"A classical baseline comes that near in {sum(gap >= -_NEAR for gap in classical)} of {n_cells} cells.",
         f"Against the SVM, PGKET is {against(pgket.EXACT, 'SVM')}, by paired 95 % intervals.",
         f"Against exact scores, 16 shots are {against(pgket.WITH_SHOTS, pgket.EXACT)}.",
+        *(_against(results, "PGKET is", pgket.EXACT, rival) for rival in rivals),
     ]
 
 

@@ -33,7 +33,7 @@ def paper_study(
         raise ValueError(f"The paper does not use {unknown[0]!r}. Its data sets are: {', '.join(known)}.")
     settings = settings or {}
     own = [model.settings for model in study.models] + [own for task in study.tasks for own in task.settings.values()]
-    if fixed := [name for name in settings if any(name in each for each in own)]:
+    if fixed := [name for name in settings if name not in study.settings and any(name in each for each in own)]:
         raise ValueError(f"The paper sets {fixed[0]} for each of its cells. To vary it, use `compare`.")
     return replace(
         study,

@@ -63,6 +63,28 @@ TABLE_4_CLAIMS = _claims({
 })
 # fmt: on
 
+# Table 3's other models, at the sizes that give its numbers of qubits.
+RIVALS = [
+    Model("qcnn", {"n_tokens": 1}, label="QCNN"),
+    Model("sqnn", {"n_tokens": 4, "n_qubits": 4}, label="SQNN"),
+    Model("trvqc", {"n_tokens": 1, "n_qubits": 4}, label="TRVQC"),
+    Model("qsan", {"n_tokens": 1, "n_qubits": 2}, label="QSAN"),
+    Model("qksan", {"n_tokens": 1, "n_qubits": 2}, label="QKSAN"),
+]
+# Test accuracy in per cent on MNIST and on Fashion-MNIST, for two classes. The paper takes these from other papers.
+TABLE_3_CLAIMS = {
+    (task, model): claim
+    for model, claims in {
+        label(3): (99.92, 98.36),
+        "QCNN": (98.90, 94.30),
+        "SQNN": (98.90, 94.30),
+        "TRVQC": (83.73, None),
+        "QSAN": (100.0, 96.8),
+        "QKSAN": (99.00, 98.05),
+    }.items()
+    for task, claim in zip(("MNIST, 2 classes", "Fashion-MNIST, 2 classes"), claims, strict=True)
+}
+
 
 def study() -> Study:
     noise = {"depolarizing": DEPOLARIZING}
@@ -84,7 +106,7 @@ def study() -> Study:
     settings_left_open = {"learning_rate": 0.01}
     without_our_extensions = {"trainable_scale": False, "weight_decay": 0, "input_noise": 0, "schedule": "constant"}
     return Study(
-        models,
+        models + RIVALS,
         tasks,
         seeds=5,
         settings=settings | settings_left_open | without_our_extensions,

@@ -32,9 +32,25 @@ TABLE_V_CLAIMS = {
     "OrganAMNIST, noisy": Claim(0.7650, 0.6809, 85),
 }
 
+RIVALS = [Model("hqvit", label="HQViT"), Model("quixer", {"n_qubits": 8}, label="Quixer")]
+# Their final accuracies in Tables III to V.
+RIVAL_CLAIMS = {
+    "PathMNIST": (0.8955, 0.8780),
+    "DermaMNIST": (0.8236, 0.8107),
+    "RetinaMNIST": (0.8177, 0.7897),
+    "BloodMNIST": (0.8500, 0.8366),
+    "OrganAMNIST": (0.7663, 0.7585),
+    "CIFAR-10": (0.7345, 0.6957),
+    "PathMNIST, noisy": (0.8166, 0.7996),
+    "DermaMNIST, noisy": (0.7478, 0.7395),
+    "RetinaMNIST, noisy": (0.7122, 0.6967),
+    "BloodMNIST, noisy": (0.8087, 0.8017),
+    "OrganAMNIST, noisy": (0.7076, 0.7077),
+}
+
 
 def study() -> Study:
-    models = [Model("pgket", label=EXACT), Model("pgket", noise={"shots": 16}, label=WITH_SHOTS)]
+    models = [Model("pgket", label=EXACT), Model("pgket", noise={"shots": 16}, label=WITH_SHOTS), *RIVALS]
 
     def task(label: str, pixel_noise: float = 0.0, batch_size: int = 32) -> Task:
         data = label.partition(",")[0].replace("-", "").lower()
