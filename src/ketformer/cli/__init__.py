@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -32,4 +33,6 @@ def main() -> None:
     # Importing and tracing make many objects that all live on. Scanning them would take a tenth of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels are in any script, and our readers take UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     run_command(sys.argv[1:])

@@ -21,7 +21,12 @@ def compare(
     models: Annotated[
         list[str] | None, typer.Argument(metavar="MODEL...", help="Such as eqsam, or eqsam:n_memories=2,n_layers=1.")
     ] = None,
-    data: Annotated[list[str] | None, typer.Option(metavar="NAME", help="digits by default. Repeatable.")] = None,
+    data: Annotated[
+        list[str] | None, typer.Option(metavar="NAME_OR_PATH", help="digits by default. Repeatable.")
+    ] = None,
+    label: options.Label = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
     classes: options.Classes = None,
     train_per_class: options.TrainPerClass = None,
     test_per_class: options.TestPerClass = None,
@@ -52,9 +57,13 @@ def compare(
         raise ValueError("Name at least one model, as in `ketformer compare eqsam --out DIR`, or give --study FILE.")
     else:
         draw = {"train_per_class": train_per_class, "test_per_class": test_per_class}
+        columns = {"label_column": label, "ignore": ignore, "categorical": categorical}
         grid = kf.Study(
             [_model(text, options.parse_settings(noise or [], "--noise")) for text in models],
-            [{"data": name, "classes": options.parse_classes(classes), **draw} for name in data or ["digits"]],
+            [
+                {"data": name, "classes": options.parse_classes(classes), **draw, **columns}
+                for name in data or ["digits"]
+            ],
             settings=({} if epochs is None else {"epochs": epochs}) | options.parse_settings(settings or []),
             tune=budget or (_DEFAULT_BUDGET if tune else 0),
             controls=controls,

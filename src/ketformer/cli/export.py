@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ketformer.cli.options import ModelFile
-from ketformer.cli.samples import DATA_HELP, Count, OverlapTest, load_model, read
+from ketformer.cli.samples import DATA_HELP, Count, OverlapTest, first_samples, load_model
 
 
 def export(
@@ -19,9 +19,9 @@ def export(
     from ketformer.interop import files
 
     estimator = load_model(model_file, overlap_test)
-    samples = read(data, estimator)
-    manifest = files.export(estimator, samples[:count], out)
+    samples, total = first_samples(data, estimator, count)
+    manifest = files.export(estimator, samples, out)
     n_files = sum(len(step["circuits"]) for step in manifest["steps"])
     print(f"Wrote {n_files:,} circuit files and {out / files.MANIFEST}.")
-    if len(samples) > count:
-        print(f"They are for the first {count:,} of {len(samples):,} samples; --samples sets that.", file=sys.stderr)
+    if total > count:
+        print(f"They are for the first {count:,} of {total:,} samples; --samples sets that.", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from ketformer.cli.options import ModelFile
-from ketformer.cli.samples import DATA_HELP, Count, OverlapTest, load_model, read
+from ketformer.cli.samples import DATA_HELP, Count, OverlapTest, first_samples, load_model
 
 _DRAWN_SAMPLES = 6
 
@@ -67,8 +67,10 @@ def inspect(
     if out is not None:
         check_unused(out)
     estimator = load_model(model_file, overlap_test)
-    samples = None if data is None else read(data, estimator)[:count]
+    samples = None if data is None else first_samples(data, estimator, count)[0]
     blank = np.zeros((1, *estimator.tokenizer_.token_shape), estimator.dtype)  # the mean sample, once it is centred
+    if estimator.sample_shape_ == ():
+        blank = model_inputs(estimator, [""])
     inputs = blank if samples is None else model_inputs(estimator, samples)
     transcript = transcribe(estimator, inputs[:1])
     cost = asdict(cost_of_inputs(estimator, inputs, error)) if transcript.experiments or transcript.scorings else None
@@ -76,6 +78,7 @@ def inspect(
         "model": type(estimator).__name__,
         "classes": estimator.classes_.tolist(),
         "sample_shape": estimator.sample_shape_,
+        "columns": estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None,
         **estimator.sizes_,
         "parameters": sum(leaf.size for leaf in jax.tree.leaves(estimator.model_)),
         "epochs": estimator.history_.epochs,

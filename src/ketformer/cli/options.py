@@ -1,11 +1,17 @@
 """Options that several commands share."""
 
 import ast
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's column of labels.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]
+Categorical = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Read this column as categories. Repeatable.")
+]
 Classes = Annotated[str | None, typer.Option(metavar="0,1,2", help="Keep these classes only.")]
 TrainPerClass = Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw N training samples of each class.")]
 TestPerClass = Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw N test samples of each class.")]
@@ -23,13 +29,10 @@ Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at a ti
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")]
 
 
-def parse_classes(text: str | None) -> list[int] | None:
-    try:
-        return None if text is None else [int(label) for label in text.split(",")]
-    except ValueError:
-        raise ValueError(
-            f"--classes takes whole numbers with commas between, such as 0,1,2, but got {text!r}."
-        ) from None
+def parse_classes(text: str | None) -> list[int | str] | None:
+    """Whole numbers or names, with commas between."""
+    labels = [] if text is None else [label.strip() for label in text.split(",")]
+    return [int(label) if re.fullmatch(r"0|-?[1-9][0-9]*", label) else label for label in labels] or None
 
 
 def parse_settings(assignments: list[str], option: str = "--set") -> dict[str, Any]:

@@ -1,17 +1,20 @@
-"""The samples that `export` and `inspect` work on."""
+"""The samples that a saved model works on."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import ketformer as kf
 
+if TYPE_CHECKING:
+    from ketformer.data.parts import Part
+
 Count = Annotated[int, typer.Option("--samples", min=1, metavar="N", help="Use the first N samples.")]
 OverlapTest = Annotated[
     str | None, typer.Option(metavar="inverse|swap", help="The circuit that measures overlaps; inverse by default.")
 ]
-DATA_HELP = "A data set's name, for its test images of the model's classes, or a .npy file."
+DATA_HELP = "A file or folder of samples, or a data set's name for its test split."
 
 
 def load_model(path: Path, overlap_test: Any) -> Any:
@@ -21,13 +24,32 @@ def load_model(path: Path, overlap_test: Any) -> Any:
     return estimator.set_params(backend=kf.backends.Noisy(overlap_test=overlap_test))
 
 
-def read(data: str, estimator: Any) -> Any:
+def read_file(path: Path, estimator: Any, label: str | None = None) -> "Part":
+    from ketformer.data.files import Expected, read_for_model
+    from ketformer.data.refusals import naming
+
+    columns = getattr(estimator.tokenizer_, "columns", None)
+    expected = Expected(estimator.sample_shape_, columns, label or estimator.label_column_, estimator.brightest_)
+    with naming(path):
+        part = read_for_model(path, expected)
+        if label is not None and part.labels is None:
+            raise ValueError(f"It has no labels in a column {label!r}.")
+        if part.samples.shape[1:] != expected.shape:
+            raise ValueError(f"The model takes samples of shape {expected.shape}, but got {part.samples.shape}.")
+    return part
+
+
+def first_samples(data: str, estimator: Any, count: int) -> tuple[Any, int]:
+    """With how many there are in all. Of a named data set, they are of the model's classes."""
     import numpy as np
 
-    from ketformer.data.formats import read_samples
+    from ketformer.data.datasets import own_path
+    from ketformer.data.frames import take
 
-    if Path(data).suffix.lower() == ".npy":
-        return np.atleast_1d(read_samples(Path(data)))
-    dataset = kf.load_dataset(data)
-    known = np.isin(dataset.y_test, estimator.classes_)
-    return dataset.x_test[known] if known.any() else dataset.x_test
+    if path := own_path(data):
+        samples = read_file(path, estimator).samples
+    else:
+        dataset = kf.load_dataset(data)
+        known = np.isin(dataset.y_test, estimator.classes_)
+        samples = dataset.x_test[known] if known.any() else dataset.x_test
+    return take(samples, slice(count)), len(samples)

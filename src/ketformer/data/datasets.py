@@ -1,31 +1,45 @@
-"""Load a named data set, or a part of one."""
+"""Load a named data set or the user's own, or a part of one."""
 
+import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.data.download import DataFile, data_folder, fetch
+from ketformer.data.frames import Samples, is_frame, take
+from ketformer.data.notes import tell
+from ketformer.data.refusals import naming
 from ketformer.data.sources import SOURCES
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Images are bytes, with colour channels last, and texts are strings. Labels keep the data set's own numbers."""
+    """Images have their colour channels last, texts are strings, and a table file is a pandas frame.
+
+    Attributes:
+        held_out: whether the test split was held out of files that had none.
+        label_column: the column that a table's labels came from.
+    """
 
     name: str
-    x_train: NDArray
+    x_train: Samples
     y_train: NDArray
-    x_test: NDArray
+    x_test: Samples
     y_test: NDArray
     files: tuple[DataFile, ...] = ()
+    held_out: bool = False
+    label_column: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("x_train", "y_train", "x_test", "y_test"):
-            object.__setattr__(self, name, np.asarray(getattr(self, name)))
+            if not is_frame(values := getattr(self, name)):
+                object.__setattr__(self, name, np.asarray(values))
         if self.y_train.shape != self.x_train.shape[:1] or self.y_test.shape != self.x_test.shape[:1]:
             raise ValueError(f"The data set {self.name!r} does not hold one label for each sample.")
 
@@ -47,9 +61,7 @@ class Dataset:
         without `train_per_class`, a fifth of each class.
         """
         known = np.unique(self.y_train).tolist()
-        if classes is not None and (np.ndim(classes) != 1 or len(classes) == 0 or not set(classes) <= set(known)):
-            raise ValueError(f"The classes of {self.name} are {known}, but got classes={classes}.")
-        classes = known if classes is None else sorted(set(classes))
+        classes = known if classes is None else self._among(known, classes)
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(2**31)
         for_train, for_test = np.random.default_rng(random_state).spawn(2)
@@ -59,11 +71,20 @@ class Dataset:
             if train_per_class is None:
                 members = (for_train.permutation(np.flatnonzero(self.y_train == label)) for label in classes)
                 train = np.sort(np.concatenate([own[len(own) // 5 :] for own in members]))
-            x_test, y_test = np.delete(self.x_train, train, 0), np.delete(self.y_train, train)
+            rest = np.delete(np.arange(len(self.y_train)), train)
+            x_test, y_test = take(self.x_train, rest), self.y_train[rest]
         test = _choose(y_test, classes, test_per_class, "test", for_test)
-        return replace(
-            self, x_train=self.x_train[train], y_train=self.y_train[train], x_test=x_test[test], y_test=y_test[test]
-        )
+        x_train, x_test = take(self.x_train, train), take(x_test, test)
+        return replace(self, x_train=x_train, y_train=self.y_train[train], x_test=x_test, y_test=y_test[test])
+
+    def _among(self, known: list[Any], classes: Sequence[Any]) -> list[Any]:
+        """The command line cannot tell the class 1 from the class "1"."""
+        spellings = {str(label): label for label in known} | {label: label for label in known}
+        if np.ndim(classes) == 1 and len(classes):
+            chosen = {spellings.get(label, spellings.get(str(label))) for label in classes}
+            if None not in chosen:
+                return [label for label in known if label in chosen]
+        raise ValueError(f"The classes of {self.name} are {known}, but got classes={classes}.")
 
 
 def _choose(
@@ -80,32 +101,75 @@ def _choose(
     return np.sort(np.concatenate(chosen))
 
 
-def load_dataset(
-    name: str,
-    *,
-    classes: Sequence[int] | None = None,
-    train_per_class: int | None = None,
-    test_per_class: int | None = None,
-    random_state: int | None = 0,
-) -> Dataset:
-    """Read a data set from `KETFORMER_DATA`, or else the user's cache folder, downloading it first if need be.
-
-    Args:
-        classes: keep these labels only.
-        train_per_class, test_per_class: draw this many samples of each class from that official split.
-        random_state: seeds the draws. Those from one split do not depend on the size of the other.
-    """
-    name = str(name).lower()
+def own_path(data: str | os.PathLike) -> Path | None:
+    """None for a data set's name. A name comes before a folder that is called the same, which ./NAME reaches."""
+    name, path = str(data).lower(), Path(os.path.expanduser(data if isinstance(data, os.PathLike) else str(data)))
+    if name and path.exists() and (name not in SOURCES or isinstance(data, os.PathLike)):
+        return path
     if name == "chestmnist":
         raise ValueError("chestmnist gives each image several labels, and ketformer's models predict one.")
     if name not in SOURCES:
-        raise ValueError(f"Unknown data set {name!r}. The data sets are: {', '.join(SOURCES)}.")
+        raise ValueError(
+            f"Unknown data set {str(data)!r}. The data sets are: {', '.join(SOURCES)}. "
+            "There is no file or folder at that path either."
+        )
+    return None
+
+
+def _load_named(name: str) -> Dataset:
+    if Path(name).exists():
+        tell(f"{name} is a named data set. To read your own {name} in this folder, write ./{name}.")
     source, folder = SOURCES[name], data_folder() / (SOURCES[name].folder or name)
     files = tuple(DataFile(folder / file, checksum) for file, checksum in source.files.items())
     paths = [fetch(file.path, source.url.format(file.path.name), file.published_checksum) for file in files]
     x_train, y_train, x_test, y_test = source.read(paths)
     if len(x_train) != len(y_train) or len(x_test) != len(y_test):
         raise ValueError(f"The files in {folder} do not hold one label for each image.")
-    return Dataset(name, x_train, y_train.astype(int), x_test, y_test.astype(int), files).draw(
-        classes=classes, train_per_class=train_per_class, test_per_class=test_per_class, random_state=random_state
+    return Dataset(name, x_train, y_train.astype(int), x_test, y_test.astype(int), files)
+
+
+def _load_own(path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]) -> Dataset:
+    from ketformer.data.files import read_labelled
+
+    ignore, categorical = (
+        [names] if isinstance(names, str) else list(map(str, names)) for names in (ignore, categorical)
     )
+    with naming(path):
+        train, test, held_out = read_labelled(path, None if label is None else str(label), ignore, categorical)
+    splits = train.samples, np.asarray(train.labels), test.samples, np.asarray(test.labels)
+    return Dataset(str(path), *splits, held_out=held_out, label_column=train.label_column)
+
+
+def load_dataset(
+    name: str | os.PathLike,
+    *,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    classes: Sequence[Any] | None = None,
+    train_per_class: int | None = None,
+    test_per_class: int | None = None,
+    random_state: int | None = 0,
+) -> Dataset:
+    """Read a named data set, downloading it first if need be, or a file or folder of your own.
+
+    Without a test split, a fifth of each class is held out. What is decided or left out is told on standard error.
+
+    Args:
+        name: a data set's name, or the path of a table, labelled text, a .npz or IDX file, or a folder of images.
+        label: a table's column of labels. Without a header, columns are called by their number, from 1.
+        ignore, categorical: a table's columns to leave out, and those to read as categories whatever they hold.
+        classes: keep these labels only.
+        train_per_class, test_per_class: draw this many samples of each class from that split.
+        random_state: seeds the draws. Those from one split do not depend on the size of the other.
+    """
+    if path := own_path(name):
+        whole = _load_own(path, label, ignore, categorical)
+    elif label is not None or ignore or categorical:
+        raise ValueError(f"{name} is a named data set, so it has no columns to name.")
+    else:
+        whole = _load_named(str(name).lower())
+    with naming(path) if path else nullcontext():
+        return whole.draw(
+            classes=classes, train_per_class=train_per_class, test_per_class=test_per_class, random_state=random_state
+        )

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import pooch
 
 from ketformer.data.atomic import write_atomically
+from ketformer.data.notes import tell
 
 
 class DataFile(NamedTuple):
@@ -42,7 +42,7 @@ def fetch(path: Path, url: str, checksum: str) -> Path:
     """A file already there is used as it is, since mirrors repack files. A download appears whole or not at all."""
     if not path.exists():
         url, _, member = url.partition("#")
-        print(f"ketformer: downloading {url}", file=sys.stderr, flush=True)
+        tell(f"downloading {url}")
         pooch.get_logger().setLevel("WARNING")
         try:
             if member:

@@ -1,55 +1,20 @@
 """Readers for the files that the named data sets come in. None of them runs code from a file."""
 
-import gzip
-import math
-import struct
 import tarfile
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ketformer.data.idx import read_idx_array
+from ketformer.data.refusals import reading
+
 Splits = tuple[NDArray, NDArray, NDArray, NDArray]  # training images and labels, test images and labels
-
-_IDX_UNSIGNED_BYTES = b"\0\0\x08"
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Name the file in whatever a damaged one raises."""
-    try:
-        yield
-    except (
-        ValueError,
-        KeyError,
-        EOFError,
-        OverflowError,
-        TokenError,
-        gzip.BadGzipFile,
-        struct.error,
-        zlib.error,
-    ) as error:
-        raise ValueError(f"{path} is damaged, or is not the expected kind of file: {error}") from error
-    except (tarfile.TarError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} is damaged, or is not the expected kind of archive: {error}") from error
-
-
-def _idx(path: Path) -> NDArray:
-    with reading(path):
-        content = gzip.decompress(path.read_bytes())
-        if len(content) < 4 or content[:3] != _IDX_UNSIGNED_BYTES:
-            raise ValueError("it does not start like an IDX file of bytes")
-        shape = struct.unpack_from(f">{content[3]}I", content, 4)
-        return np.frombuffer(content, np.uint8, math.prod(shape), 4 + 4 * len(shape)).reshape(shape)
 
 
 def read_idx(paths: Sequence[Path]) -> Splits:
-    x_train, y_train, x_test, y_test = map(_idx, paths)
+    x_train, y_train, x_test, y_test = map(read_idx_array, paths)
     return x_train, y_train, x_test, y_test
 
 
@@ -69,15 +34,6 @@ def read_cifar(paths: Sequence[Path]) -> Splits:
             return records[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), records[:, 0]
 
         return *split(*(f"data_batch_{number}.bin" for number in range(1, 6))), *split("test_batch.bin")
-
-
-def read_samples(path: Path) -> NDArray:
-    """One NumPy array, mapped rather than read."""
-    with reading(path):
-        samples = np.lib.format.open_memmap(path, mode="r")
-    if samples.dtype.kind not in "biuf":
-        raise ValueError(f"{path} holds {samples.dtype}, but samples are real numbers.")
-    return samples
 
 
 def _every_fifth_for_testing(samples: NDArray, labels: NDArray) -> Splits:

@@ -21,8 +21,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from ketformer.backends import EXACT, Backend, Noisy
+from ketformer.data import limits
+from ketformer.data.frames import Samples, is_frame
 from ketformer.data.words import WordTokenizer, as_texts, is_text
 from ketformer.engine.free_memory import require_memory
+from ketformer.estimators.inputs import column_of_text, from_torch, is_table, named, plain_labels, with_columns
 from ketformer.estimators.settings import Settings
 from ketformer.estimators.tokens import TokenRequest, fit_tokenizer
 from ketformer.nn.words import OnWords
@@ -48,6 +51,8 @@ class Classifier(ClassifierMixin, Settings, ABC):
         model_: the trained Equinox module.
         sizes_: the arguments that `model_` was built with, those chosen from the data included.
         history_: loss and accuracy by epoch.
+        label_column_, brightest_: the name of `y` and the largest value of the training images, or None. The command
+            line finds a table's labels with one, and refuses images on another scale with the other.
     """
 
     model_: Any
@@ -158,25 +163,35 @@ class Classifier(ClassifierMixin, Settings, ABC):
             if getattr(self, name, None) not in (None, size):
                 raise ValueError(f"warm_start keeps the fitted {name}={size}, but it is now {getattr(self, name)}.")
 
-    def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
-        if is_text(X):
-            samples, y = as_texts(X), validate_data(self, y=y)
-            check_consistent_length(samples, y)
-            vars(self).pop("n_features_in_", None)
-        else:
-            samples, y = validate_data(self, X, y, allow_nd=True)
+    def _learn_samples(self, X: Any, y: ArrayLike) -> tuple[Samples, NDArray]:
+        if self.tokenizer is None and (texts := column_of_text(X)) is not None:
+            X = texts
+        if not is_table(X) and not is_text(X):
+            return validate_data(self, X, y, allow_nd=True)
+        samples: Samples = named(X) if is_frame(X) else as_texts(X)
+        labels = validate_data(self, y=y)
+        check_consistent_length(samples, labels)
+        self.__dict__.pop("n_features_in_", None)
+        if is_frame(samples):
+            self.feature_names_in_, self.n_features_in_ = samples.columns.to_numpy(object), samples.shape[1]
+        return samples, labels
+
+    def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[Samples, NDArray]:
+        self.label_column_ = name if isinstance(name := getattr(y, "name", None), str) else None
+        samples, y = self._learn_samples(from_torch(X), plain_labels(y))
         if samples.size == 0:
             raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(f"Training needs at least two classes, but y holds only one class: {self.classes_[0]}.")
-        self.sample_shape_ = samples.shape[1:]
+        limits.CLASSES.check(len(self.classes_), "y")
+        self.sample_shape_, self.brightest_ = samples.shape[1:], float(samples.max()) if samples.ndim > 2 else None
         return samples, labels
 
     def _labelled(self, name: str, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
         """More samples of the known classes, with the classes' indices."""
-        samples, labels = self._checked(X), column_or_1d(y)
+        samples, labels = self._checked(X), column_or_1d(plain_labels(y))
         if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
             raise ValueError(f"{name} holds labels that the first y does not: {sorted(unknown, key=str)}.")
         if len(samples) != len(labels):
@@ -192,6 +207,9 @@ class Classifier(ClassifierMixin, Settings, ABC):
     def predict(self, X: ArrayLike) -> NDArray:
         best = self.predict_log_proba(X).argmax(1)
         return self.classes_[best]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return super().score(X, plain_labels(y), from_torch(sample_weight))
 
     @available_if(lambda self: hasattr(self._module, "attention"))
     def attention(self, X: ArrayLike) -> NDArray:
@@ -223,9 +241,14 @@ class Classifier(ClassifierMixin, Settings, ABC):
     def _precision(self) -> AbstractContextManager:
         return jax.enable_x64(self.dtype == "float64")
 
-    def _checked(self, X: ArrayLike) -> NDArray:
+    def _checked(self, X: Any) -> Samples:
+        X = from_torch(X)
         if self.sample_shape_ == ():
-            return as_texts(X)
+            return as_texts(X.iloc[:, 0].fillna("") if is_frame(X) and X.shape[1] == 1 else X)
+        if hasattr(self, "feature_names_in_"):
+            if not is_frame(X):
+                X = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)
+            return with_columns(X, self.feature_names_in_.tolist())
         if len(self.sample_shape_) > 1 and (shape := np.shape(X))[1:] != self.sample_shape_:
             raise ValueError(f"The model takes samples of shape {self.sample_shape_}, but X has the shape {shape}.")
         return validate_data(self, X, reset=False, allow_nd=len(self.sample_shape_) > 1)

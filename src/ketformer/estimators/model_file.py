@@ -52,7 +52,8 @@ def _settings(estimator: Classifier) -> dict[str, Any]:
 
 
 def save(estimator: Classifier, path: str | os.PathLike) -> None:
-    tokenizer = estimator.tokenizer_
+    columns = getattr(estimator.tokenizer_, "columns", None)
+    tokenizer = getattr(estimator.tokenizer_, "linear", estimator.tokenizer_)
     name = next((name for name in MODELS if MODELS[name].class_name == type(estimator).__name__), None)
     if name is None or (isinstance(tokenizer, ReadyTokens) and tokenizer.transformer is not None):
         raise ValueError(
@@ -77,6 +78,9 @@ def save(estimator: Classifier, path: str | os.PathLike) -> None:
         "classes_dtype": estimator.classes_.dtype.str,
         "sample_shape": estimator.sample_shape_,
         "feature_names": getattr(estimator, "feature_names_in_", None),
+        "columns": columns and [column._asdict() for column in columns],
+        "label_column": estimator.label_column_,
+        "brightest": estimator.brightest_,
         "token_shape": tokenizer.token_shape,
         "grid": tokenizer.grid if isinstance(tokenizer, LinearTokenizer) else None,
         "vocabulary": tokenizer.vocabulary if isinstance(tokenizer, WordTokenizer) else None,
@@ -96,7 +100,15 @@ def _tokenizer(description: dict[str, Any], tensors: dict[str, NDArray]) -> Toke
     if grid is None:
         return ReadyTokens(token_shape)
     mean, weights, bounds = tensors["tokenizer.mean"], tensors["tokenizer.weights"], tensors.get("tokenizer.bounds")
-    return LinearTokenizer(mean, weights, tuple(grid), token_shape, bounds)
+    linear = LinearTokenizer(mean, weights, tuple(grid), token_shape, bounds)
+    if (names := description["feature_names"]) is None:
+        return linear
+    from ketformer.data.tables.encoding import Column, TableTokenizer
+
+    columns = [Column(**column) for column in description.get("columns") or ({"name": name} for name in names)]
+    if sorted(column.name for column in columns) != sorted(names) or sum(c.width for c in columns) != mean.size:
+        raise ValueError("its columns contradict its tokenizer")
+    return TableTokenizer(names, columns, linear)
 
 
 def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classifier:
@@ -112,6 +124,7 @@ def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classi
         estimator.n_features_in_ = estimator.sample_shape_[0]
     if description["feature_names"] is not None:
         estimator.feature_names_in_ = np.array(description["feature_names"], object)
+    estimator.label_column_, estimator.brightest_ = description.get("label_column"), description.get("brightest")
     estimator.history_ = History(**description["history"])
     estimator.tokenizer_ = _tokenizer(description, tensors)
     if len(estimator.classes_) != estimator.sizes_["n_classes"]:

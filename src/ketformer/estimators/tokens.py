@@ -2,15 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import clone
 
+from ketformer.data import limits
+from ketformer.data.frames import Samples, is_frame
 from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_pixels, fit_whole
 from ketformer.data.words import WordTokenizer, fit_words
+
+if TYPE_CHECKING:
+    from ketformer.data.tables.encoding import TableTokenizer
 
 PASSTHROUGH = "passthrough"
 _DEFAULT_TOKENS = 4
@@ -31,7 +37,7 @@ class ReadyTokens:
         return tokens.reshape(len(tokens), *self.token_shape)
 
 
-Tokenizer = LinearTokenizer | WordTokenizer | ReadyTokens
+Tokenizer: TypeAlias = "LinearTokenizer | TableTokenizer | WordTokenizer | ReadyTokens"
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class TokenRequest:
     def __post_init__(self) -> None:
         for name in ("n_tokens", "width", "n_features"):  # a small NumPy integer would overflow
             object.__setattr__(self, name, getattr(self, name) and int(getattr(self, name)))
+        limits.TOKENS.check(self.n_tokens or 0, "A sample")
 
     def for_features(self, count: int) -> tuple[int, int]:
         """A shape that holds `count` features."""
@@ -71,10 +78,11 @@ class TokenRequest:
         ):
             if wanted not in (None, given):
                 raise ValueError(f"{name} is {wanted}, but the tokens have the shape {shape}.")
+        limits.TOKENS.check(shape[1], "A sample")
         return shape[1], shape[2]
 
 
-def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Tokenizer:
+def fit_tokenizer(choice: Any, samples: Samples, request: TokenRequest) -> Tokenizer:
     if choice is not None and request.n_features is not None:
         raise ValueError("n_features sets the built-in tokenizer's PCA, so it cannot go with another tokenizer.")
     if isinstance(choice, str):
@@ -89,6 +97,14 @@ def fit_tokenizer(choice: Any, samples: NDArray, request: TokenRequest) -> Token
         if request.n_features is not None:
             raise ValueError("n_features counts PCA features, which texts do not have.")
         return fit_words(samples, request.n_tokens, request.width or request.default_width)
+    if is_frame(samples):
+        from ketformer.data.tables.encoding import fit_table
+
+        return fit_table(samples, partial(_fit_scaled, request=request))
+    return _fit_scaled(samples, request)
+
+
+def _fit_scaled(samples: NDArray, request: TokenRequest) -> LinearTokenizer:
     tokenizer = _fit_linear(samples, request)
     return tokenizer.bounded(samples, together=request.min_max == "together") if request.min_max else tokenizer
 

@@ -11,8 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from ketformer.backends import Noisy
 from ketformer.data import Dataset
+from ketformer.data.frames import is_frame
 from ketformer.data.words import as_texts, is_text
 from ketformer.estimators.classifier import Classifier
+from ketformer.estimators.inputs import named
 from ketformer.estimators.registry import classifier_named
 from ketformer.studies.baselines import BASELINES
 from ketformer.studies.results import Entrant
@@ -64,9 +66,11 @@ def check_models(study: Study) -> None:
 def _check_split(study: Study, task: Task, split: Dataset) -> None:
     try:
         check_classification_targets(split.y_train)
-        check = as_texts if is_text(split.x_train) else partial(check_array, allow_nd=True)
+        check: Any = as_texts if is_text(split.x_train) else partial(check_array, allow_nd=True)
         if task.pixel_noise and check is as_texts:
             raise ValueError("texts have no pixels to add noise to.")
+        if is_frame(split.x_train) and not task.pixel_noise:  # the tokenizer checks its cells
+            check = named
         shapes = {check(samples).shape[1:] for samples in (split.x_train, split.x_test)}
         if len(shapes) > 1:
             raise ValueError(f"training and test samples differ in shape: {sorted(shapes)}.")

@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from ketformer.backends import Noisy
 from ketformer.data import Dataset
+from ketformer.data.frames import take
 from ketformer.estimators.classifier import Classifier
 from ketformer.estimators.registry import classifier_named
 from ketformer.interop import cost
@@ -86,7 +87,7 @@ def _mean_attention(classifier: Classifier, split: Dataset) -> list | None:
     n_tokens = classifier.tokenizer_.token_shape[0]
     if not hasattr(classifier, "attention") or n_tokens**2 > _LARGEST_ATTENTION_MAP or not all(map(len, chosen)):
         return None
-    maps = classifier.attention(split.x_test[np.concatenate(chosen)]).astype(float)
+    maps = classifier.attention(take(split.x_test, np.concatenate(chosen))).astype(float)
     return [own.mean(0).round(4).tolist() for own in np.split(maps, np.cumsum(list(map(len, chosen)))[:-1])]
 
 

@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.data import Dataset, load_dataset
+from ketformer.data.frames import Samples
 from ketformer.studies.study import Study
 
 Splits = dict[tuple[str, int], Dataset]  # by a task's label and a seed
+
+_DIGESTED_ROWS = 256
 
 
 @dataclass
@@ -26,12 +29,16 @@ class DataRecord:
     files: list[dict[str, Any]]  # each with its name, its sha256 and whether it is the official file
 
 
-def digest(*arrays: NDArray) -> str:
+def digest(*arrays: Samples) -> str:
     running = hashlib.sha256()
     for array in arrays:
-        array = array.astype(str) if array.dtype == object else array  # whose bytes would be addresses
-        running.update(f"{array.dtype.str}{array.shape}".encode())
-        running.update(np.ascontiguousarray(array).data)
+        array = np.asarray(array)
+        # The bytes of objects would be addresses. As text, each is as long as the longest, so they go in chunks.
+        is_objects = array.dtype == object
+        dtype = np.dtype((str, max([1, *map(len, map(str, array.flat))]))) if is_objects else array.dtype
+        running.update(f"{dtype.str}{array.shape}".encode())
+        for start in range(0, len(array), _DIGESTED_ROWS):
+            running.update(np.ascontiguousarray(array[start : start + _DIGESTED_ROWS], dtype).data)
     return running.hexdigest()
 
 
@@ -41,7 +48,10 @@ def draw_splits(study: Study) -> tuple[Splits, dict[str, DataRecord]]:
     describe = cache(lambda file: {"name": file.path.name, "sha256": file.sha256(), "official": file.is_official()})
     splits, records = {}, {}
     for task in study.tasks:
-        whole, checksums = task.data if isinstance(task.data, Dataset) else load(task.data), []
+        whole, checksums = task.data, []
+        if not isinstance(whole, Dataset):
+            ignore, categorical = tuple(task.ignore or ()), tuple(task.categorical or ())
+            whole = load(whole, label=task.label_column, ignore=ignore, categorical=categorical)
         for seed in study.seeds:
             split = whole.draw(
                 classes=task.classes,
@@ -70,4 +80,4 @@ def with_pixel_noise(split: Dataset, spread: float, seed: int) -> Dataset:
         noise = np.random.default_rng([seed, stream]).standard_normal(samples.shape, np.float32)
         return samples / np.float32(255 if samples.dtype == np.uint8 else 1) + spread * noise
 
-    return replace(split, x_train=noisy(split.x_train, 1), x_test=noisy(split.x_test, 2))
+    return replace(split, x_train=noisy(np.asarray(split.x_train), 1), x_test=noisy(np.asarray(split.x_test), 2))

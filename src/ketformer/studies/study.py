@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ketformer.data import Dataset
+from ketformer.data import DATASET_NAMES, Dataset
 
 T = TypeVar("T")
 Settings = dict[str, Any]
@@ -33,6 +33,10 @@ def _is_count(value: Any, lowest: int, highest: float = math.inf) -> bool:
 
 def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+
+
+def _is_named(data: str | os.PathLike) -> bool:
+    return os.fspath(data).lower() in DATASET_NAMES
 
 
 def plain(value: Any) -> Any:
@@ -115,6 +119,7 @@ class Task:
         pixel_noise: the standard deviation of Gaussian noise on every sample, with bytes first scaled to [0, 1].
         settings: by a model's label, the settings that it takes on this task alone.
         label: its name in tables.
+        label_column, ignore, categorical: for a table, `load_dataset`'s `label`, `ignore` and `categorical`.
     """
 
     data: str | Dataset
@@ -124,9 +129,18 @@ class Task:
     pixel_noise: float = 0.0
     settings: dict[str, Settings] = field(default_factory=dict)
     label: str = ""
+    label_column: str | None = None
+    ignore: Sequence[str] | None = None
+    categorical: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        _require(isinstance(self.data, str | os.PathLike | Dataset), "data", "a name or a Dataset", self.data)
+        _require(isinstance(self.data, str | os.PathLike | Dataset), "data", "a name, a path or a Dataset", self.data)
+        if isinstance(self.data, os.PathLike) and _is_named(self.data) and os.path.exists(self.data):
+            self.data = os.path.join(os.curdir, self.data)
+        for name in ("ignore", "categorical"):
+            value = getattr(self, name)
+            _require(value is None or _is_list(value), name, "a list of columns", value)
+            setattr(self, name, None if value is None else list(map(str, value)))
         self.data = self.data if isinstance(self.data, Dataset) else os.fspath(self.data)
         if self.classes is not None:
             is_flat = _is_list(self.classes) and all(map(np.isscalar, self.classes))
@@ -191,10 +205,15 @@ class Study:
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike) -> Self:
+        """Paths in the file start from its folder."""
         try:
-            return _built(cls, tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+            study = _built(cls, tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
         except ValueError as error:
             raise ValueError(f"{path} is not a valid study: {error}") from error
+        for task in study.tasks:
+            if not _is_named(task.data):
+                task.data = os.path.abspath(Path(path).parent / os.path.expanduser(task.data))
+        return study
 
     def describe(self) -> dict[str, Any]:
         """The arguments as JSON's types, with a name in place of each `Dataset`."""

@@ -1,0 +1,78 @@
+"""Choose the columns that a model can learn from."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ketformer.data.frames import Samples
+from ketformer.data.notes import listed, tell
+from ketformer.data.tables.kinds import as_categories, distinct, has_fractions, is_categorical, mostly_differ, typed
+from ketformer.data.tables.table import Table
+
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid|index|idx)|no\.?|nr\.?|#|row|unnamed: \d+)|.*[a-z]I[dD]")
+
+
+def as_sentences(cells: pd.Series) -> NDArray:
+    places, texts = distinct(cells)
+    return np.array(texts, object)[places]
+
+
+def n_spaces(cells: pd.Series) -> float:
+    """In the average cell of the first rows."""
+    return float(np.mean([text.count(" ") for text in as_sentences(cells.iloc[:1000])]))
+
+
+def _numbers_rows(cells: pd.Series, is_unnamed: bool) -> bool:
+    """Where rows are sorted by class, their numbers would give the label away."""
+    if is_unnamed:
+        return cells.dtype.kind in "iuf" and len(cells) > 2 and bool((np.diff(cells) == 1).all())
+    return bool(_IDENTIFIER.fullmatch(str(cells.name))) and cells.is_unique and not has_fractions(cells)
+
+
+def _varies(column: pd.Series) -> bool:
+    return column.count() > 0 and bool((column != column.iloc[0]).any())
+
+
+def choose_features(table: Table, categorical: list[str]) -> Samples:
+    """Typed columns, or sentences where they are all that the table has."""
+    features: dict[str, pd.Series] = {}
+    left_out: dict[str, list[str]] = {"never vary": [], "only number the rows": [], "are free text or names": []}
+    constant, identifiers, free_text = left_out.values()
+    for name, cells in table.cells.items():
+        if name not in categorical and _numbers_rows(cells, name in table.unnamed):
+            identifiers.append(name)
+            continue
+        column = as_categories(cells) if name in categorical else typed(cells, table.marks)
+        if column.count() == 0 or (column == column.iloc[0]).all():
+            constant.append(name)
+        elif is_categorical(column) and name not in categorical and mostly_differ(column):
+            free_text.append(name)
+        else:
+            features[name] = column
+    words = free_text + [name for name in features if is_categorical(features[name]) and name not in categorical]
+    sentences = [name for name in words if n_spaces(table.cells[name]) >= 1] or free_text
+    is_text = len(sentences) == 1 and features.keys() <= set(sentences)
+    for reason, names in left_out.items():
+        if names := [name for name in names if not (is_text and name in sentences)]:
+            tell(f"leaving out columns that {reason}: {listed(names)}.")
+    if is_text:
+        return as_sentences(table.cells[sentences[0]])
+    if not features:
+        advice = " To learn from one column of text, leave out the others with --ignore." if free_text else ""
+        raise ValueError(f"No column is left to learn from.{advice}")
+    if names := [name for name in features if is_categorical(features[name])]:
+        tell(f"reading columns as categories: {listed(names, len(names))}.")
+    tell_empty_cells(frame := pd.DataFrame(features))
+    return frame
+
+
+def tell_empty_cells(frame: pd.DataFrame) -> None:
+    if len(names := frame.columns[frame.isna().any()]):
+        tell(f"some cells have no value in {listed(names)}. Their rows are kept.")
+
+
+def holds_sentences(cells: pd.Series) -> bool:
+    is_text = not is_categorical(cells) and is_categorical(typed(cells))
+    return is_text and (n_spaces(cells) >= 1 or mostly_differ(cells))

@@ -1,0 +1,91 @@
+"""A table file as samples and labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ketformer.data import limits
+from ketformer.data.frames import ORDER_IS_ACCIDENTAL, is_frame
+from ketformer.data.notes import listed, quoted, tell
+from ketformer.data.parts import Part
+from ketformer.data.tables.encoding import Column
+from ketformer.data.tables.features import as_sentences, choose_features, n_spaces, tell_empty_cells
+from ketformer.data.tables.labels import USUAL_NAMES, check_classes, guess_label, read_labels
+from ketformer.data.tables.table import Table, find_columns, read_table, require_columns
+
+
+def read_for_training(path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]) -> Part:
+    named = [*(USUAL_NAMES if label is None else [label]), *categorical]
+    table = read_table(path, [*named, *ignore], named)
+    names = table.cells.columns.tolist()
+    if len(names) < 2:
+        raise ValueError("It has one column. A table parts its columns with commas, semicolons, tabs or bars.")
+    cells = table.cells.drop(columns=require_columns(names, ignore))
+    label = guess_label(cells) if label is None else require_columns(cells.columns.tolist(), [label])[0]
+    has_label, labels = read_labels(cells[label])
+    if not has_label.all():
+        tell(f"leaving out {(~has_label).sum():,} rows with no label: {listed(cells.index[~has_label])}.")
+        cells = cells[has_label]
+    check_classes(pd.Series(labels, cells.index, name=label))
+    samples = choose_features(table._replace(cells=cells.drop(columns=label)), require_columns(names, categorical))
+    if is_frame(samples):
+        samples.attrs[ORDER_IS_ACCIDENTAL] = True
+    return Part(samples, labels, label_column=label)
+
+
+def _with_labels(samples: pd.DataFrame | np.ndarray, cells: pd.DataFrame, label: str | None) -> Part:
+    if label is None or cells[label].isna().all():
+        return Part(samples)
+    has_label, known = read_labels(cells[label])
+    labels = np.full(len(cells), "", object)
+    labels[has_label] = known
+    return Part(samples, labels)
+
+
+def _label_in(table: Table, label: str | None) -> str | None:
+    return None if label is None else find_columns(table.cells.columns, [label]).get(label)
+
+
+def read_columns(path: Path, columns: Sequence[Column], label: str | None) -> Part:
+    """The columns that a model was trained on, wherever they stand. Every row is kept, in its order."""
+    names = [column.name for column in columns if column.width]
+    as_text = [column.name for column in columns if column.kind == "category"] + ([label] if label else [])
+    table = read_table(path, names, as_text)
+    found = dict(zip(names, require_columns(table.cells.columns.tolist(), names), strict=True))
+    samples = {}
+    for column in columns:
+        cells = table.cells[found[column.name]] if column.width else pd.Series(np.nan, table.cells.index)
+        samples[column.name] = column.conformed(cells, table.marks)
+        column.tell_unknown(cells)
+    frame = pd.DataFrame(samples)
+    tell_empty_cells(frame[names])
+    return _with_labels(frame, table.cells, _label_in(table, label))
+
+
+def read_unnamed_columns(path: Path, count: int) -> Part:
+    """For a model that was trained on an array, and so knows its columns by their places."""
+    table = read_table(path, USUAL_NAMES, USUAL_NAMES)
+    labels = list(find_columns(table.cells.columns, USUAL_NAMES).values())
+    cells = table.cells.drop(columns=labels)
+    if cells.shape[1] != count:
+        raise ValueError(f"It has {cells.shape[1]:,} columns, but the model takes {count:,}, and knows no names.")
+    samples = np.stack([Column(name).conformed(cells[name], table.marks) for name in cells], 1)
+    return _with_labels(samples, table.cells, next(iter(labels), None))
+
+
+def read_sentences(path: Path, label: str | None) -> Part:
+    """A table's wordiest column, or the lines of a .txt file."""
+    limits.TABLE_BYTES.check(path.stat().st_size)
+    if path.suffix.lower() == ".txt" and "\t" not in (text := path.read_text("utf-8-sig")):
+        if not text.strip():
+            raise ValueError("It is empty.")
+        return Part(as_sentences(pd.Series(text.rstrip().split("\n"))))
+    named = [*USUAL_NAMES, *([label] if label else [])]
+    table = read_table(path, [*named, "text"], named)
+    column = max(table.cells, key=lambda name: (n_spaces(table.cells[name]), table.cells[name].dtype.kind == "O"))
+    if table.cells.shape[1] > 2:
+        tell(f"the texts are in column {quoted(column)}.")
+    label = _label_in(table, label)
+    return _with_labels(as_sentences(table.cells[column]), table.cells, None if label == column else label)

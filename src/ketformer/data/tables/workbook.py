@@ -1,0 +1,51 @@
+"""Read cells from Excel and OpenDocument workbooks. Formulas are not run: their stored results are read."""
+
+import zipfile
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from ketformer.data import limits
+from ketformer.data.notes import listed, quoted, tell
+from ketformer.data.tables.sheet import HEAD_ROWS, Sheet
+
+
+def _text(cell: Any) -> str:
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _body(rows: list[list[Any]], skipped: int, _: int, as_text: Collection[int]) -> pd.DataFrame:
+    columns: dict[int, Any] = {}
+    for place, cells in enumerate(zip(*rows[skipped:], strict=True)):
+        if place not in as_text and all(type(cell) in (float, int) or cell == "" for cell in cells):
+            columns[place] = np.array([np.nan if cell == "" else cell for cell in cells], float)
+        else:
+            columns[place] = np.array([_text(cell) or np.nan for cell in cells], object)
+    return pd.DataFrame(columns, pd.RangeIndex(skipped + 1, len(rows) + 1))
+
+
+def read_workbook(path: Path) -> Sheet:
+    """The visible sheet with the most cells, since others tend to be notes on it."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            limits.TABLE_BYTES.check(sum(member.file_size for member in archive.infolist()), "Unpacked, it")
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+            names = [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == shown]
+            sheets = [sheet for name in names if (sheet := workbook.get_sheet_by_name(name)).end is not None]
+            if not sheets:
+                raise ValueError("It has no visible sheet with cells.")
+            sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+            limits.WORKBOOK_CELLS.check((sheet.total_height + 1) * (sheet.total_width + 1), "Its sheet")
+            rows = sheet.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise ValueError(f"It is damaged, locked or too large, or is not a workbook: {error}") from error
+    if others := [other.name for other in sheets if other is not sheet]:
+        tell(f"reading the largest sheet, {quoted(sheet.name)}, and not {listed(others)}.")
+    return Sheet([list(map(_text, row)) for row in rows[:HEAD_ROWS]], partial(_body, rows))

@@ -1,0 +1,69 @@
+"""Take samples and labels from other libraries, without importing them."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ketformer.data.frames import is_frame
+
+
+def from_torch(values: Any) -> Any:
+    """A tensor as an array, wherever it lives and whether or not it tracks gradients. Other values are kept."""
+    if (torch := sys.modules.get("torch")) is None or not isinstance(values, torch.Tensor):
+        return values
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+
+
+def plain_labels(y: Any) -> Any:
+    """pandas' own types would become floats, and integers should come back as integers."""
+    if is_frame(y) and y.shape[1] == 1:
+        return plain_labels(y.iloc[:, 0])[:, None]
+    if not hasattr(y, "isna") or is_frame(y):
+        return from_torch(y)
+    if missing := int(np.sum(y.isna())):
+        raise ValueError(f"y contains NaN: {missing:,} samples have no label.")
+    labels = np.asarray(y)
+    return (
+        np.array(labels.tolist()) if labels.dtype == object and not all(isinstance(x, str) for x in labels) else labels
+    )
+
+
+def is_table(X: Any) -> bool:
+    """Whether `X` is a frame that an array could not stand for: it has names, empty cells or more than numbers."""
+    if not is_frame(X):
+        return False
+    has_names = any(isinstance(name, str) for name in X.columns)
+    return has_names or any(dtype.kind not in "biuf" for dtype in X.dtypes) or bool(X.isna().any(axis=None))
+
+
+def column_of_text(X: Any) -> Any:
+    """The sentences of a frame that holds nothing else, or None."""
+    if not is_frame(X) or X.shape[1] != 1:
+        return None
+    from ketformer.data.tables.features import as_sentences, holds_sentences
+
+    return as_sentences(cells) if holds_sentences(cells := X.iloc[:, 0]) else None
+
+
+def named(frame: Any) -> Any:
+    if len(frame) == 0:
+        raise ValueError("X has no rows.")
+    names = list(map(str, frame.columns.tolist()))
+    if len(set(names)) < len(names):
+        raise ValueError(f"X has several columns named {max(names, key=names.count)!r}.")
+    return frame if names == frame.columns.tolist() else frame.set_axis(names, axis=1)
+
+
+def with_columns(X: Any, names: Sequence[str]) -> Any:
+    """A frame's columns by name, in the order of `names`, or an array's by place."""
+    import pandas as pd
+
+    from ketformer.data.tables.table import require_columns
+
+    if not is_frame(X) or (not is_table(X) and X.shape[1] == len(names) and not names[0].isdigit()):
+        return pd.DataFrame(np.asarray(X), columns=names)
+    if (columns := (frame := named(X)).columns.tolist()) == names:
+        return frame
+    return frame[require_columns(columns, names)].set_axis(names, axis=1)
