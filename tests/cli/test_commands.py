@@ -48,7 +48,7 @@ def test_a_label_that_looks_like_a_formula_stays_text(run, images, tmp_path):
         ("train eqsan", "Unknown model 'eqsan'"),
         ("train eqsam --data nothing", "Unknown data set"),
         ("train eqsam --classes 1", "only one class"),
-        ("train eqsam --classes one,two", "whole numbers"),
+        ("train eqsam --classes one,two", "The classes of digits are"),
         ("train eqsam --set qubits=4", "no setting 'qubits'"),
         ("train eqsam --set n_qubits", "NAME=VALUE"),
         ("train eqsam --set n_qubits=many", "'n_qubits' parameter"),

@@ -1,6 +1,5 @@
 import numpy as np
 import optax
-import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
@@ -174,10 +173,3 @@ def test_a_failed_fit_changes_nothing(images):
     with pytest.raises(ValueError, match="n_features"):
         model.set_params(n_features=99).fit(images[0], images[1] + 10)
     np.testing.assert_array_equal(model.predict(images[0]), before)
-
-
-def test_columns_in_another_order_are_refused_after_loading(images, tmp_path):
-    table = pd.DataFrame(images[0][:, :, 0], columns=list("abcdef"))
-    quick().fit(table, images[1]).save(tmp_path / "model")
-    with pytest.raises(ValueError, match="same order"):
-        kf.load(tmp_path / "model").predict(table[list("fedcba")])

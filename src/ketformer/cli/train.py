@@ -7,6 +7,7 @@ import typer
 
 import ketformer as kf
 from ketformer.cli import options
+from ketformer.cli.start_up import without_pandas
 from ketformer.estimators.registry import classifier_named
 
 
@@ -38,7 +39,8 @@ def train(
         if out.exists() and (path := own_path(data)) and out.samefile(path):
             raise ValueError(f"--out {out} would overwrite the data.")
     chosen = {"epochs": epochs, "random_state": seed, "verbose": True} | options.parse_settings(settings or [])
-    estimator = classifier_named(model)()
+    with without_pandas():
+        estimator = classifier_named(model)()
     if unknown := sorted(chosen.keys() - (known := estimator.get_params().keys())):
         raise ValueError(f"{model} has no setting {unknown[0]!r}. Its settings are: {', '.join(known)}.")
     dataset = kf.load_dataset(

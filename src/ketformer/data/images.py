@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ketformer.data import limits
 from ketformer.data.notes import tell
@@ -25,13 +25,20 @@ _ORIENTATION, _ON_ITS_SIDE = 0x0112, (5, 6, 7, 8)
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         # Pillow warns of flaws in metadata, and of sizes that our own limit judges.
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+        # Given a path, it would map a turned TIFF into memory with its sides swapped.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            path.open("rb") as file,
+            Image.open(file, formats=_FORMATS) as image,
+        ):
             limits.PIXELS.check(image.width * image.height, "it")
             if getattr(image, "is_animated", False) and image.format != "MPO":  # a phone's photo, with a preview
                 raise ValueError("it holds several frames, and a sample is one image.")
             yield image
     except Image.DecompressionBombError as error:
         raise ValueError(f"{path} is past the limit of {limits.PIXELS.most:,} pixels.") from error
+    except UnidentifiedImageError as error:
+        raise ValueError(f"{path} cannot be read as an image: it is damaged, or of an unknown format.") from error
     except (OSError, SyntaxError, ValueError, EOFError, TypeError, IndexError, RuntimeError) as error:
         raise ValueError(f"{path} cannot be read as an image: {error}") from error
 

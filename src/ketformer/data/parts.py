@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ketformer.data.frames import Samples, take
 
-_ONE_TEST_SAMPLE_IN = 5
+_TEST_SHARE = 0.2
 
 
 class Part(NamedTuple):
@@ -33,5 +33,5 @@ def hold_out(whole: Part) -> tuple[Part, Part]:
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     is_test = np.zeros(len(labels), bool)
     for members in np.split(by_class, np.unique(labels[by_class], return_index=True)[1][1:]):
-        is_test[members[: max(len(members) // _ONE_TEST_SAMPLE_IN, len(members) > 1)]] = True
+        is_test[members[: max(round(len(members) * _TEST_SHARE), len(members) > 1)]] = True
     return whole.rows(np.flatnonzero(~is_test)), whole.rows(np.flatnonzero(is_test))

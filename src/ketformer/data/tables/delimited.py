@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 from ketformer.data import limits
-from ketformer.data.notes import quoted
+from ketformer.data.notes import quoted, tell
 from ketformer.data.tables.sheet import HEAD_ROWS, Sheet
 
 _SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also stand in numbers and sentences
 _LONGEST_LINE = 10_000_000
 _LONE_QUOTE = re.compile(r'(?:^|\t) *"(?!(?:[^"\t]|"")*+"(?:\t|$))')  # opens a cell that no quote closes
+_ALL_QUOTED = re.compile(r'"[^"\t]*"(?:\t"[^"\t]*")+\n?')
 
 Dialect = dict[str, Any]
 
@@ -71,14 +72,15 @@ def _dialect(path: Path) -> Dialect:
     best = max((usual | {"delimiter": separator} for separator in _SEPARATORS), key=evenness)
     # Sentences are written between tabs as they are, with quotes that open nothing.
     literal = usual | {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
-    if evenness(literal) >= evenness(best):
-        with _open(path) as file:
-            if any('"' in line and _LONE_QUOTE.search(line) for line in _lines(file)):
-                file.seek(0)
-                widths = [line.count("\t") for line in _lines(file) if line.strip()]
-                if len(set(widths[widths.index(max(widths)) :])) == 1:  # else the quotes hold tabs or line breaks
-                    return literal
-    return best
+    if evenness(literal) < evenness(best) or any(map(_ALL_QUOTED.fullmatch, head)):
+        return best
+    with _open(path) as file:
+        if not any('"' in line and _LONE_QUOTE.search(line) for line in _lines(file)):
+            return best
+        file.seek(0)
+        widths = [line.count("\t") for line in _lines(file) if line.strip()]
+    is_even = len(set(widths[widths.index(max(widths)) :])) == 1  # else the quotes hold tabs or line breaks
+    return literal if is_even else best
 
 
 def _body(path: Path, dialect: Dialect, skipped: int, n_named: int, as_text: Collection[int]) -> pd.DataFrame:
@@ -94,12 +96,15 @@ def _body(path: Path, dialect: Dialect, skipped: int, n_named: int, as_text: Col
         if len(odd := np.flatnonzero(~np.isin(widths, (0, expected)))):
             row = next(islice(_rows(file, dialect, strict=True), skipped + odd[0], None))
             raise ValueError(
-                f"Row {skipped + odd[0] + 1} has {len(row)} cells, but the table has {expected} columns: "
+                f"The table has {expected} columns, but row {skipped + odd[0] + 1} has {len(row)}: "
                 f"{quoted(dialect['delimiter'].join(row))}. Complete or remove it, and quote cells that hold a "
                 f"{dialect['delimiter']!r}."
             )
         if not any(widths):
             return pd.DataFrame()
+        if (n_extra := sum(1 for _ in file) - skipped - len(widths)) > 0:
+            tell(f"{n_extra:,} lines are not rows, as they go on with a quoted cell of the line before.")
+        file.seek(0)
         deque(islice(_rows(_lines(file), dialect, strict=True), skipped), maxlen=0)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # mended below
             frame = pd.read_csv(

@@ -1,5 +1,6 @@
 """Find the row that names a table's columns, if it has one."""
 
+import re
 from collections.abc import Collection
 
 from ketformer.data.notes import listed, tell
@@ -34,7 +35,7 @@ def _is_header(row: list[str], below: Rows) -> bool:
         others = [folded(other) for other in _column(below, place)]
         are_values = are_quantities([cell, *others]) | [is_date(text) for text in (cell, *others)]
         numeric += are_values[0]
-        if folded(cell) in others:
+        if folded(cell) in others or (" " in cell and cell.endswith((".", "!"))):
             repeated += 1
         elif others and are_values[1:].mean() > 0.5:
             unlike += not are_values[0]
@@ -47,6 +48,21 @@ def _is_counting(row: list[str]) -> bool:
     """As pandas names the columns of an array."""
     digits = [cell for cell in row if cell.isdigit()]
     return digits == list(map(str, range(len(digits)))) and len(digits) >= max(3, len(row) - 2)
+
+
+def _holds_units(row: list[str], below: Rows) -> bool:
+    def is_unit(place: int) -> bool:
+        cell, others = row[place], _column(below, place)
+        is_word = not (is_missing(cell) or re.search(r"(?<![^\W\d])[0-9]", cell) or are_numbers([cell])[0])
+        return is_word and bool(others) and are_numbers(others).all()
+
+    return all(not cell.strip("-\u2013\u2014") or is_unit(place) for place, cell in enumerate(row))
+
+
+def _is_title(head: Rows, number: int, dense: list[int]) -> bool:
+    """Above a table with no header: a row that is too short, or a lone cell with an empty row below."""
+    stands_apart = sum(map(bool, head[number])) == 1 < len(dense) and not any(map(any, head[number + 1 : number + 2]))
+    return stands_apart or len(head[number]) <= max(dense, default=0)
 
 
 def find_header(head: Rows, expected: Collection[str]) -> tuple[int, list[str]]:
@@ -67,10 +83,13 @@ def find_header(head: Rows, expected: Collection[str]) -> tuple[int, list[str]]:
         at = max(scores, key=scores.__getitem__)
     if any(scores.values()) or _is_header(head[filled[at]], rows[at + 1 :]):
         names, n_skipped = list(map(tidy, head[filled[at]])), filled[at] + 1
-        if are_numbers(names).any():
+        if not any(scores.values()):
             tell(f"row {n_skipped} is taken for the column names: {listed(names)}.")
+        if len(rows) > at + 2 and _holds_units(rows[at + 1], rows[at + 2 :]):
+            n_skipped = filled[at + 1] + 1
+            tell(f"skipping row {n_skipped}, which holds only units or dashes: {listed(filter(None, rows[at + 1]))}.")
     else:
-        at = next((at for at, number in enumerate(filled) if len(head[number]) > max(dense, default=0)), 0)
+        at = next((at for at, number in enumerate(filled) if not _is_title(head, number, dense)), 0)
         names, n_skipped = [], filled[at]
     if at:
         tell(f"skipping the text above the table: {listed(' '.join(filter(None, row)) for row in rows[:at])}.")

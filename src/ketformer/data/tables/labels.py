@@ -8,12 +8,19 @@ from numpy.typing import NDArray
 
 from ketformer.data.notes import listed, quoted, tell
 from ketformer.data.tables.kinds import FEW, as_categories, distinct, has_fractions, mostly_differ
-from ketformer.data.tables.numbers import are_numbers, is_missing
+from ketformer.data.tables.numbers import are_numbers, is_missing, readings
 from ketformer.data.tables.table import find_columns
 
 USUAL_NAMES = ("label", "labels", "class", "target")
 
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:[.,]0+)?")
+_WITH_EXPONENT = re.compile(r"[-+]?[0-9](\.[0-9]+)?e\+0?[0-9]", re.I)  # as numpy.savetxt writes
+
+
+def _plain_if_whole(text: str) -> str:
+    if _WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
+    return str(int(whole[1])) if (whole := _WHOLE.fullmatch(text)) else text
 
 
 def _could_be_labels(cells: pd.Series) -> bool:
@@ -37,9 +44,9 @@ def guess_label(cells: pd.DataFrame) -> str:
 def read_labels(cells: pd.Series) -> tuple[NDArray, NDArray]:
     """Which rows have a label, and those labels: integers if all are whole numbers, and otherwise text."""
     places, texts = distinct(cells)
-    if are_numbers([text for text in texts[:FEW] if not is_missing(text)]).all():
+    if (present := [text for text in texts[:FEW] if not is_missing(text)]) and are_numbers(present).all():
         texts = ["" if is_missing(text) else text for text in texts]
-    texts = [whole[1].removeprefix("+") if (whole := _WHOLE.fullmatch(text)) else text for text in texts]
+    texts = list(map(_plain_if_whole, texts))
     labels = as_categories(pd.Series(np.array(texts, object)[places]))
     names, codes = labels.cat.categories.tolist(), labels.cat.codes.to_numpy()
     if respelled := sorted(set(texts) - {"", *names}):
@@ -51,12 +58,14 @@ def read_labels(cells: pd.Series) -> tuple[NDArray, NDArray]:
 def check_classes(labels: pd.Series) -> None:
     """Refuse measurements, and a stray word among numbered classes."""
     column = f"column {quoted(labels.name)}"
+    if labels.empty:
+        raise ValueError(f"The {column} holds no labels.")
     if mostly_differ(labels):
         raise ValueError(
             f"The {column} has {labels.nunique():,} different values in {len(labels):,} rows, so they are not classes."
         )
     counts = labels.astype(str).value_counts()
-    are_numbered = are_numbers(counts.index.tolist())
+    are_numbered = np.isfinite(np.fmax(*readings(counts.index.tolist()).values()))
     if are_numbered.any() and not are_numbered.all() and counts[~are_numbered].max() == 1 < counts.max():
         stray = counts.index[~are_numbered][0]
         raise ValueError(

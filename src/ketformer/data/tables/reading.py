@@ -13,7 +13,7 @@ from ketformer.data.parts import Part
 from ketformer.data.tables.encoding import Column
 from ketformer.data.tables.features import as_sentences, choose_features, n_spaces, tell_empty_cells
 from ketformer.data.tables.labels import USUAL_NAMES, check_classes, guess_label, read_labels
-from ketformer.data.tables.table import Table, find_columns, read_table, require_columns
+from ketformer.data.tables.table import find_columns, read_table, require_columns
 
 
 def read_for_training(path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]) -> Part:
@@ -44,10 +44,6 @@ def _with_labels(samples: pd.DataFrame | np.ndarray, cells: pd.DataFrame, label:
     return Part(samples, labels)
 
 
-def _label_in(table: Table, label: str | None) -> str | None:
-    return None if label is None else find_columns(table.cells.columns, [label]).get(label)
-
-
 def read_columns(path: Path, columns: Sequence[Column], label: str | None) -> Part:
     """The columns that a model was trained on, wherever they stand. Every row is kept, in its order."""
     names = [column.name for column in columns if column.width]
@@ -61,7 +57,7 @@ def read_columns(path: Path, columns: Sequence[Column], label: str | None) -> Pa
         column.tell_unknown(cells)
     frame = pd.DataFrame(samples)
     tell_empty_cells(frame[names])
-    return _with_labels(frame, table.cells, _label_in(table, label))
+    return _with_labels(frame, table.cells, label and find_columns(table.cells.columns, [label]).get(label))
 
 
 def read_unnamed_columns(path: Path, count: int) -> Part:
@@ -82,10 +78,15 @@ def read_sentences(path: Path, label: str | None) -> Part:
         if not text.strip():
             raise ValueError("It is empty.")
         return Part(as_sentences(pd.Series(text.rstrip().split("\n"))))
-    named = [*USUAL_NAMES, *([label] if label else [])]
+    named = [label] if label else list(USUAL_NAMES)
     table = read_table(path, [*named, "text"], named)
-    column = max(table.cells, key=lambda name: (n_spaces(table.cells[name]), table.cells[name].dtype.kind == "O"))
-    if table.cells.shape[1] > 2:
+    labels = list(find_columns(table.cells.columns, named).values())
+    texts = [name for name, cells in table.cells.items() if cells.dtype.kind == "O" and name not in labels]
+    if not texts and table.unnamed:  # the labels' column number may be that of the only column
+        texts, labels = [name for name in labels if n_spaces(table.cells[name])], []
+    if not texts:
+        raise ValueError(f"The model takes text, but none of these columns holds any: {listed(table.cells.columns)}.")
+    column = max(texts, key=lambda name: n_spaces(table.cells[name]))
+    if len(texts) > 1:
         tell(f"the texts are in column {quoted(column)}.")
-    label = _label_in(table, label)
-    return _with_labels(as_sentences(table.cells[column]), table.cells, None if label == column else label)
+    return _with_labels(as_sentences(table.cells[column]), table.cells, labels[-1] if labels else None)

@@ -29,6 +29,13 @@ def _body(rows: list[list[Any]], skipped: int, _: int, as_text: Collection[int])
     return pd.DataFrame(columns, pd.RangeIndex(skipped + 1, len(rows) + 1))
 
 
+def _fill_merged(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A cell that spans rows is stored in the first, and meant for all."""
+    for (top, left), (bottom, _) in merges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+
+
 def read_workbook(path: Path) -> Sheet:
     """The visible sheet with the most cells, since others tend to be notes on it."""
     if zipfile.is_zipfile(path):
@@ -38,12 +45,15 @@ def read_workbook(path: Path) -> Sheet:
         with CalamineWorkbook.from_path(path) as workbook:
             shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             names = [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == shown]
-            sheets = [sheet for name in names if (sheet := workbook.get_sheet_by_name(name)).end is not None]
+            has_merges = path.suffix.lower() != ".ods"  # calamine cannot list those of OpenDocument
+            sheets = [workbook.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
+            sheets = [sheet for sheet in sheets if sheet.end is not None]
             if not sheets:
                 raise ValueError("It has no visible sheet with cells.")
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
             limits.WORKBOOK_CELLS.check((sheet.total_height + 1) * (sheet.total_width + 1), "Its sheet")
             rows = sheet.to_python(skip_empty_area=False)
+            _fill_merged(rows, sheet.merged_cell_ranges if has_merges else [])
     except CalamineError as error:
         raise ValueError(f"It is damaged, locked or too large, or is not a workbook: {error}") from error
     if others := [other.name for other in sheets if other is not sheet]:
