@@ -65,6 +65,8 @@ SAVED_AS = {
     "month first": re.sub(r"2024-01-(\d\d)", r"1/\1/24", CLEAN),
     "month names": re.sub(r"2024-01-(\d\d)", r"\1 Jan 2024", CLEAN),
     "an index": "".join(f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+    "a shuffled index": "".join(f"{5 * row % 13 or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+    "a copy of the label": CLEAN.replace("kind", "kind,kind_code").replace("cat", "cat,0").replace("dog", "dog,1"),
     "an id": "".join(f"{7 * row or 'PetId'},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
 }
 
@@ -99,6 +101,7 @@ def test_a_merged_label_counts_for_all_its_rows(tmp_path):
 REFUSED = [
     (CLEAN.replace("53.5", "about 53"), "Row 5 of column 'weight_kg' holds 'about 53'"),
     (CLEAN.replace("53.5", "53 lb"), "Remove the unit"),
+    (CLEAN.replace(".5,", ".5 lb,"), "Row 2 of column 'weight_kg' holds '50.5 lb'"),
     (CLEAN.replace("53.5", "inf"), "infinity"),
     (re.sub(r"(\d\d)\.5,(\d+)\.25", r'"1,0\1",\2', CLEAN), "thousands or decimals"),
     (re.sub(r"2024-01-\d\d", "03/02/2024", CLEAN), "could start with the day or with the month"),

@@ -67,7 +67,7 @@ def test_a_missing_label_is_refused(frame):
 
 def test_too_many_tokens_are_refused(images):
     with pytest.raises(ValueError, match="the limit is 65,536"):
-        quick(n_tokens=10**6).fit(*images)
+        quick(n_tokens=70_000).fit(*images)
 
 
 def test_tensors_are_taken_even_if_they_track_gradients(images):

@@ -58,7 +58,6 @@ class TokenRequest:
     def __post_init__(self) -> None:
         for name in ("n_tokens", "width", "n_features"):  # a small NumPy integer would overflow
             object.__setattr__(self, name, getattr(self, name) and int(getattr(self, name)))
-        limits.TOKENS.check(self.n_tokens or 0, "A sample")
 
     def for_features(self, count: int) -> tuple[int, int]:
         """A shape that holds `count` features."""
@@ -83,6 +82,7 @@ class TokenRequest:
 
 
 def fit_tokenizer(choice: Any, samples: Samples, request: TokenRequest) -> Tokenizer:
+    limits.TOKENS.check(request.n_tokens or 0, "A sample")
     if choice is not None and request.n_features is not None:
         raise ValueError("n_features sets the built-in tokenizer's PCA, so it cannot go with another tokenizer.")
     if isinstance(choice, str):

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from ketformer.data.frames import Samples
 from ketformer.data.notes import listed, tell
+from ketformer.data.spelling import column_key
 from ketformer.data.tables.kinds import as_categories, distinct, has_fractions, is_categorical, mostly_differ, typed
+from ketformer.data.tables.labels import USUAL_NAMES
 from ketformer.data.tables.table import Table
 
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid|index|idx)|no\.?|nr\.?|#|row|unnamed: \d+)|.*[a-z]I[dD]")
@@ -24,29 +26,36 @@ def n_spaces(cells: pd.Series) -> float:
     return float(np.mean([text.count(" ") for text in as_sentences(cells.iloc[:1000])]))
 
 
-def _numbers_rows(cells: pd.Series, is_unnamed: bool) -> bool:
-    """Where rows are sorted by class, their numbers would give the label away."""
-    if is_unnamed:
+def _numbers_rows(cells: pd.Series, table: Table) -> bool:
+    """Where rows were ever sorted by class, their numbers would give the label away."""
+    if not table.has_header:
         return cells.dtype.kind in "iuf" and len(cells) > 2 and bool((np.diff(cells) == 1).all())
-    return bool(_IDENTIFIER.fullmatch(str(cells.name))) and cells.is_unique and not has_fractions(cells)
+    is_index = cells.name == table.nameless_first or bool(_IDENTIFIER.fullmatch(str(cells.name)))
+    return is_index and cells.is_unique and not has_fractions(cells)
 
 
-def _varies(column: pd.Series) -> bool:
-    return column.count() > 0 and bool((column != column.iloc[0]).any())
+def _repeats_labels(cells: pd.Series, labels: pd.Series) -> bool:
+    """As `species_id` repeats `species`. A column with an unrelated name may just be a perfect feature."""
+    own, theirs = column_key(str(cells.name)), column_key(str(labels.name))
+    is_related = own.startswith(theirs) or theirs.startswith(own) or own in USUAL_NAMES
+    return is_related and np.array_equal(pd.factorize(cells)[0], pd.factorize(labels)[0])
 
 
-def choose_features(table: Table, categorical: list[str]) -> Samples:
+def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> Samples:
     """Typed columns, or sentences where they are all that the table has."""
     features: dict[str, pd.Series] = {}
-    left_out: dict[str, list[str]] = {"never vary": [], "only number the rows": [], "are free text or names": []}
-    constant, identifiers, free_text = left_out.values()
+    reasons = "never vary", "only number the rows", "repeat the labels", "are free text or names"
+    left_out: dict[str, list[str]] = {reason: [] for reason in reasons}
+    constant, identifiers, copies, free_text = left_out.values()
     for name, cells in table.cells.items():
-        if name not in categorical and _numbers_rows(cells, name in table.unnamed):
+        if name not in categorical and _numbers_rows(cells, table):
             identifiers.append(name)
             continue
         column = as_categories(cells) if name in categorical else typed(cells, table.marks)
         if column.count() == 0 or (column == column.iloc[0]).all():
             constant.append(name)
+        elif _repeats_labels(column, labels):
+            copies.append(name)
         elif is_categorical(column) and name not in categorical and mostly_differ(column):
             free_text.append(name)
         else:

@@ -124,7 +124,8 @@ def typed(cells: pd.Series, marks: Collection[str] = ()) -> pd.Series:
     try:
         if texts and mostly(np.array(list(map(is_date, texts)))):
             return as_dates(cells)
-        if mostly(are_numbers(texts, str(cells.name))) or (len(texts) > FEW and mostly(are_quantities(texts))):
+        are_many = len(texts) > min(FEW, len(cells) / 2)  # a few, such as 36 months and 60 months, are categories
+        if mostly(are_numbers(texts, str(cells.name))) or (are_many and mostly(are_quantities(texts))):
             return as_numbers(cells, marks)
     except ValueError as error:
         raise ValueError(f"{error} {_OTHERWISE}") from None

@@ -33,7 +33,7 @@ def _bare(text: str, units: Sequence[str]) -> str:
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
     for unit in units:
-        text = text.removesuffix(unit).removeprefix(unit).replace(f"-{unit}", "-").strip()
+        text = text.removesuffix(unit).strip() if unit.isalpha() else text.replace(unit, "", 1).strip()
     return _WORDS.get(text, text)
 
 

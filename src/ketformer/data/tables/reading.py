@@ -28,8 +28,9 @@ def read_for_training(path: Path, label: str | None, ignore: Sequence[str], cate
     if not has_label.all():
         tell(f"leaving out {(~has_label).sum():,} rows with no label: {listed(cells.index[~has_label])}.")
         cells = cells[has_label]
-    check_classes(pd.Series(labels, cells.index, name=label))
-    samples = choose_features(table._replace(cells=cells.drop(columns=label)), require_columns(names, categorical))
+    check_classes(column := pd.Series(labels, cells.index, name=label))
+    table = table._replace(cells=cells.drop(columns=label))
+    samples = choose_features(table, column, require_columns(names, categorical))
     if is_frame(samples):
         samples.attrs[ORDER_IS_ACCIDENTAL] = True
     return Part(samples, labels, label_column=label)
@@ -82,7 +83,7 @@ def read_sentences(path: Path, label: str | None) -> Part:
     table = read_table(path, [*named, "text"], named)
     labels = list(find_columns(table.cells.columns, named).values())
     texts = [name for name, cells in table.cells.items() if cells.dtype.kind == "O" and name not in labels]
-    if not texts and table.unnamed:  # the labels' column number may be that of the only column
+    if not texts and not table.has_header:  # the labels' column number may be that of the only column
         texts, labels = [name for name in labels if n_spaces(table.cells[name])], []
     if not texts:
         raise ValueError(f"The model takes text, but none of these columns holds any: {listed(table.cells.columns)}.")

@@ -24,7 +24,8 @@ _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|average:?|mean:?", re.I)
 class Table(NamedTuple):
     cells: pd.DataFrame  # indexed by the file's row numbers
     marks: set[str]  # of decimals
-    unnamed: set[str]  # columns that are called by their number, from 1, since the header has no name for them
+    has_header: bool  # a column without a name is called by its number, from 1
+    nameless_first: str | None  # a first column that the header does not name, as with pandas' index
 
 
 def find_columns(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -95,4 +96,4 @@ def read_table(path: Path, expected: Collection[str], as_text: Collection[str]) 
     if repeated := [name for name, count in Counter(cells.columns).items() if count > 1]:
         raise ValueError(f"Several columns are named {listed(repeated)}. Give each a name of its own.")
     _refuse_totals(cells)
-    return Table(cells, marks, {names[place] for place in kept if not is_named[place]})
+    return Table(cells, marks, bool(header), names[kept[0]] if header and not is_named[kept[0]] else None)
