@@ -27,6 +27,11 @@ def run_command(arguments: list[str]) -> None:
     except (ValueError, OSError, MemoryError, FloatingPointError, ImportError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except RuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):  # XLA's word for a lack of memory
+            raise
+        print(f"Error: The model does not fit in memory. Use fewer qubits or tokens. {error}", file=sys.stderr)
+        sys.exit(1)
 
 
 def main() -> None:

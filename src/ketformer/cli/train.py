@@ -1,5 +1,6 @@
 import json
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,7 @@ def train(
     """Train a model, and score its last epoch on the test split."""
     from ketformer.data.atomic import check_writable
     from ketformer.data.datasets import own_path
+    from ketformer.data.refusals import naming
 
     if out is not None:
         check_writable(out)
@@ -56,7 +58,8 @@ def train(
     if len(dataset.y_test) == 0:
         raise ValueError(f"{dataset.name} has no test samples of these classes.")
     began = time.perf_counter()
-    estimator.set_params(**chosen).fit(dataset.x_train, dataset.y_train)
+    with naming(dataset.name) if own_path(data) else nullcontext():
+        estimator.set_params(**chosen).fit(dataset.x_train, dataset.y_train)
     seconds = time.perf_counter() - began
     if out is not None:
         estimator.label_column_ = dataset.label_column

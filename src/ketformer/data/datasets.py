@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -169,7 +168,7 @@ def load_dataset(
         raise ValueError(f"{name} is a named data set, so it has no columns to name.")
     else:
         whole = _load_named(str(name).lower())
-    with naming(path) if path else nullcontext():
+    with naming(whole.name):  # a draw is a copy, which may not fit in memory
         return whole.draw(
             classes=classes, train_per_class=train_per_class, test_per_class=test_per_class, random_state=random_state
         )

@@ -33,8 +33,8 @@ def naming(path: str | os.PathLike) -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text. If it is a table, save it as CSV UTF-8 or as .xlsx.") from error
     except ValueError as error:
-        if str(error).startswith(str(path)):
+        if str(error).startswith(str(path)) or f" {path} " in str(error):
             raise
         raise ValueError(f"{path}: {error}") from error
     except MemoryError as error:
-        raise MemoryError(f"{path} does not fit in the free memory. {error}".strip()) from error
+        raise MemoryError(f"{path}: There is not enough memory. {error}".strip()) from error

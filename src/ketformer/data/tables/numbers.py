@@ -41,7 +41,8 @@ def _units(texts: Sequence[str], column: str) -> list[str]:
     """One currency, and units that the column's name states. Any other could differ from file to file."""
     words = re.findall(r"%|°?[^\W\d_]+", unicodedata.normalize("NFKC", column).lower())
     currencies = set(_CURRENCY.findall("".join(texts)))
-    stated = words[1:][-1:] + ["%"] * bool({"%", "pct", "percent", "percentage"} & set(words))
+    is_share = not {"%", "pct", "percent", "percentage"}.isdisjoint(words)
+    stated = ["%"] if is_share else words[1:][-1:]  # the last word, as in weight_kg
     return stated + (list(currencies) if len(currencies) == 1 else [])
 
 
