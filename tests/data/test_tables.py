@@ -210,6 +210,10 @@ def test_a_table_with_one_column_of_text_is_text(read, tmp_path):
     assert read_sentences(tmp_path / "table.csv", "kind").labels.tolist() == ["good", "bad"] * 4
     (tmp_path / "lines.txt").write_text("\n".join(SENTENCES), "utf-8")
     assert read_sentences(tmp_path / "lines.txt", "2").samples.tolist() == SENTENCES
+    frame[["review", "kind"]].to_csv(tmp_path / "commas.txt", header=False, index=False)
+    assert read_sentences(tmp_path / "commas.txt", "2").samples.tolist() == SENTENCES
+    (tmp_path / "bare.csv").write_text("not at all good\nvery fine\n")
+    assert len(read_sentences(tmp_path / "bare.csv", "kind").samples) == 2
 
 
 def test_a_model_gets_its_columns_in_the_types_that_it_knows(tmp_path, capsys):

@@ -35,7 +35,8 @@ def _is_header(row: list[str], below: Rows) -> bool:
         others = [folded(other) for other in _column(below, place)]
         are_values = are_quantities([cell, *others]) | [is_date(text) for text in (cell, *others)]
         numeric += are_values[0]
-        if folded(cell) in others or (" " in cell and cell.endswith((".", "!"))):
+        is_sentence = " " in cell and (cell.endswith((".", "!")) or (len(row) == 1 and cell.count(" ") > 1))
+        if is_sentence or folded(cell) in others:
             repeated += 1
         elif others and are_values[1:].mean() > 0.5:
             unlike += not are_values[0]
@@ -54,7 +55,7 @@ def _holds_units(row: list[str], below: Rows) -> bool:
     def is_unit(place: int) -> bool:
         cell, others = row[place], _column(below, place)
         is_word = not (is_missing(cell) or re.search(r"(?<![^\W\d])[0-9]", cell) or are_numbers([cell])[0])
-        return is_word and bool(others) and are_numbers(others).all()
+        return is_word and bool(others) and bool(are_numbers(others).all())
 
     return all(not cell.strip("-\u2013\u2014") or is_unit(place) for place, cell in enumerate(row))
 

@@ -1,5 +1,6 @@
 """A table file as samples and labels."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ketformer.data.tables.encoding import Column
 from ketformer.data.tables.features import as_sentences, choose_features, n_spaces, tell_empty_cells
 from ketformer.data.tables.labels import USUAL_NAMES, check_classes, guess_label, read_labels
 from ketformer.data.tables.table import find_columns, read_table, require_columns
+
+_LABEL_AT_END = re.compile(r'[,;|](?:"?[\w-]+"?| \d+)$')
 
 
 def read_for_training(path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]) -> Part:
@@ -72,13 +75,20 @@ def read_unnamed_columns(path: Path, count: int) -> Part:
     return _with_labels(samples, table.cells, next(iter(labels), None))
 
 
+def _bare_lines(path: Path) -> list[str] | None:
+    """The lines of a .txt file that has nothing beside its sentences."""
+    if path.suffix.lower() != ".txt":
+        return None
+    limits.TABLE_BYTES.check(path.stat().st_size)
+    lines = (text := path.read_text("utf-8-sig").rstrip()).split("\n")
+    is_table = "\t" in text or sum(bool(_LABEL_AT_END.search(line)) for line in lines) > len(lines) / 2
+    return lines if text and not is_table else None
+
+
 def read_sentences(path: Path, label: str | None) -> Part:
     """A table's wordiest column, or the lines of a .txt file."""
-    limits.TABLE_BYTES.check(path.stat().st_size)
-    if path.suffix.lower() == ".txt" and "\t" not in (text := path.read_text("utf-8-sig")):
-        if not text.strip():
-            raise ValueError("It is empty.")
-        return Part(as_sentences(pd.Series(text.rstrip().split("\n"))))
+    if lines := _bare_lines(path):
+        return Part(as_sentences(pd.Series(lines)))
     named = [label] if label else list(USUAL_NAMES)
     table = read_table(path, [*named, "text"], named)
     labels = list(find_columns(table.cells.columns, named).values())
