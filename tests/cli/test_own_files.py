@@ -23,6 +23,7 @@ def table(images, tmp_path, monkeypatch):
     frame = pd.DataFrame(
         {"id": range(60), "top": images[0][:, 0, 0], "low": images[0][:, 5, 0], "town": ["Oslo", None] * 30}
     )
+    frame["seen"] = ["2024-01-05"] * 30 + ["2024-02-05"] * 30
     frame["kind"] = np.array(["cat", "dog", "fox"])[images[1]]
     frame.to_csv("pets.csv", index=False)
     return frame
@@ -35,7 +36,7 @@ def test_a_table_is_trained_on_and_predicted_by_column_name(run, table):
     rows = rows_of(run("predict", "model", "pets.csv")[1])
     assert [row["label"] for row in rows] == table["kind"].tolist()
     assert np.mean([row["prediction"] == row["label"] for row in rows]) > 0.9
-    table[["town", "low", "top"]][::-1].to_csv("new.csv", sep=";", index=False)
+    table[["town", "low", "seen", "top"]][::-1].to_csv("new.csv", sep=";", index=False)
     unlabelled = rows_of(run("predict", "model", "new.csv")[1])
     assert [row["prediction"] for row in unlabelled[::-1]] == [row["prediction"] for row in rows]
     assert "label" not in unlabelled[0]
@@ -85,7 +86,7 @@ def test_a_study_file_finds_its_table_from_any_folder(table, tmp_path, monkeypat
     (tmp_path / "study.toml").write_text(f'models = ["eqsam"]\nvalidation = true\ntasks = [{task}]')
     monkeypatch.chdir(tmp_path.parent)
     split = draw_splits(kf.Study.from_toml(tmp_path / "study.toml"))[0]["pets.csv (cat, fox)", 0]
-    assert (split.x_train.shape, split.x_test.shape) == ((26, 2), (6, 2))
+    assert (split.x_train.shape, split.x_test.shape) == ((26, 3), (6, 3))
 
 
 def test_a_named_data_set_imports_no_reader_of_tables_or_images():

@@ -3,13 +3,14 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.data import Dataset, load_dataset
-from ketformer.data.frames import Samples
+from ketformer.data.frames import Samples, is_frame
 from ketformer.studies.study import Study
 
 Splits = dict[tuple[str, int], Dataset]  # by a task's label and a seed
@@ -29,16 +30,21 @@ class DataRecord:
     files: list[dict[str, Any]]  # each with its name, its sha256 and whether it is the official file
 
 
+def _arrays_of(samples: Samples) -> list[NDArray]:
+    """A frame of mixed types goes column by column, so that its numbers need not become text."""
+    is_mixed = is_frame(samples) and any(dtype.kind not in "iuf" for dtype in samples.dtypes)
+    return [np.asarray(cells) for _, cells in samples.items()] if is_mixed else [np.asarray(samples)]
+
+
 def digest(*arrays: Samples) -> str:
     running = hashlib.sha256()
-    for array in arrays:
-        array = np.asarray(array)
+    for array in chain.from_iterable(map(_arrays_of, arrays)):
         # The bytes of objects would be addresses. As text, each is as long as the longest, so they go in chunks.
         is_objects = array.dtype == object
         dtype = np.dtype((str, max([1, *map(len, map(str, array.flat))]))) if is_objects else array.dtype
         running.update(f"{dtype.str}{array.shape}".encode())
         for start in range(0, len(array), _DIGESTED_ROWS):
-            running.update(np.ascontiguousarray(array[start : start + _DIGESTED_ROWS], dtype).data)
+            running.update(np.asarray(array[start : start + _DIGESTED_ROWS], dtype).tobytes())
     return running.hexdigest()
 
 
