@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -26,10 +27,17 @@ def run_command(arguments: list[str]) -> None:
     except (ValueError, OSError, MemoryError, FloatingPointError, ImportError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except RuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):  # XLA's word for a lack of memory
+            raise
+        print(f"Error: The model does not fit in memory. Use fewer qubits or tokens. {error}", file=sys.stderr)
+        sys.exit(1)
 
 
 def main() -> None:
     # Importing and tracing make many objects that all live on. Scanning them would take a tenth of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels are in any script, and our readers take UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     run_command(sys.argv[1:])
