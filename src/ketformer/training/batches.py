@@ -12,13 +12,18 @@ _BUFFER_BYTES = 2**21
 _MAX_STEPS = 1024
 
 
+def _is_float(array: NDArray) -> bool:
+    return array.dtype.kind == "f"
+
+
 class Batches:
     """Fills buffers whose shape does not depend on the number of samples, so that every fit can reuse one program."""
 
     def __init__(self, inputs: Any, labels: NDArray, batch_size: int, seed: int, noise: float = 0.0) -> None:
         self._inputs, self._labels, self._noise = inputs, labels.astype(np.int32), noise
         self._generator = np.random.default_rng(seed)
-        self._noise_generator = self._generator.spawn(1)[0]  # its own, so that how steps are grouped changes nothing
+        # One for each float input, so that how steps are grouped changes nothing.
+        self._noise_generators = self._generator.spawn(sum(map(_is_float, jax.tree.leaves(inputs))))
         self.batch_size = min(batch_size, len(labels))
         self.per_epoch = -(-len(labels) // self.batch_size)
         batch_bytes = self.batch_size * sum(array[:1].nbytes for array in jax.tree.leaves((inputs, self._labels)))
@@ -35,16 +40,25 @@ class Batches:
         n_epochs = -((len(self._order) - n_steps) // self.per_epoch)
         order = np.concatenate([self._order, *(self._shuffled_epoch() for _ in range(n_epochs))])
         order, self._order = order[:n_steps], order[n_steps:]
+        noise_generators = iter(self._noise_generators)
 
         def fill(array: NDArray) -> NDArray:
             buffer = np.zeros((self.capacity, self.batch_size, *array.shape[1:]), array.dtype)
             np.take(array, order, axis=0, out=buffer[:n_steps], mode="wrap")
-            if self._noise and array.dtype.kind == "f":
-                buffer[:n_steps] += self._noise * self._noise_generator.standard_normal(
-                    buffer[:n_steps].shape, np.float32
-                )
+            if self._noise and _is_float(array):
+                noise = next(noise_generators).standard_normal(buffer[:n_steps].shape, np.float32)
+                buffer[:n_steps] += self._noise * noise
             return buffer
 
         labels = fill(self._labels)
         labels[:n_steps][order == IGNORED] = IGNORED
         return jax.tree.map(fill, self._inputs), labels
+
+    def position(self) -> tuple[NDArray, list[Any]]:
+        """The batches that are shuffled but not yet dealt, and the generators' states."""
+        return self._order, [own.bit_generator.state for own in (self._generator, *self._noise_generators)]
+
+    def seek(self, undealt: NDArray, states: list[Any]) -> None:
+        self._order = undealt
+        for own, state in zip((self._generator, *self._noise_generators), states, strict=True):
+            own.bit_generator.state = state

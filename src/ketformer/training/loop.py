@@ -1,6 +1,8 @@
 """Epochs, validation and early stopping around the compiled steps."""
 
+import os
 import time
+from contextlib import nullcontext
 from typing import Any, Literal, get_args
 
 import equinox as eqx
@@ -12,10 +14,13 @@ from numpy.typing import NDArray
 from ketformer.backends import EXACT, Backend
 from ketformer.training import spsa, steps
 from ketformer.training.batches import IGNORED, Batches
+from ketformer.training.checkpoint import checkpointed
+from ketformer.training.fingerprint import digest, optimizer_digest
 from ketformer.training.history import History
 from ketformer.training.inference import in_chunks, log_probabilities, output_shape
 from ketformer.training.progress import progress_bar
 from ketformer.training.resources import compile_for, shaped
+from ketformer.training.run import Run
 
 Schedule = Literal["cosine", "constant"]
 SCHEDULES = get_args(Schedule)
@@ -54,6 +59,7 @@ def train(
     validation: tuple[Any, NDArray] | None = None,
     patience: int | None = None,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike | None = None,
 ) -> tuple[Any, History]:
     """Minimise the cross-entropy of `model(inputs, backend)`, an Equinox module that returns log-probabilities.
 
@@ -68,6 +74,8 @@ def train(
         validation: inputs and labels to score after each epoch.
         patience: stop after this many epochs without a lower validation loss, and return the best epoch's model.
         progress: show a bar. By default, only terminals and notebooks get one.
+        checkpoint: a file that keeps the run every few seconds, at Ctrl-C and at the end. If it exists, training goes
+            on from it to the result of an unbroken run. A file from other data or settings is refused.
     """
     if schedule not in SCHEDULES:
         raise ValueError(f"Unknown schedule {schedule!r}. The schedules are: {', '.join(SCHEDULES)}.")
@@ -90,38 +98,48 @@ def train(
         rates = (learning_rate * decay).astype(dtype)
         return steps.Work(*batches.take(n_steps), rates, seeds, np.array(weight_decay, dtype), np.uint32(n_steps))
 
-    history, best_model, done, n_steps = History(), model, 0, 1
-    unfinished_epoch = np.zeros((0, 3))
-    with spsa.announced(model, inputs, batches, epochs, validation, backend), progress_bar(epochs, progress) as show:
-        state = compile_for(steps.start, model, optimizer)(model, optimizer)
-        if backend.differentiable:
-            advance = compile_for(steps.advance, model, state, optimizer, backend, work(0, 0))
-        else:
-            advance = spsa.advance
-        while done < n_total:
-            stop = n_total if validation is None else (history.epochs + 1) * batches.per_epoch
-            n_steps, began = min(n_steps, batches.capacity, stop - done), time.perf_counter()
-            weights, state, tallies = advance(model, state, optimizer, backend, work(done, n_steps))
-            model, tallies = (
-                eqx.combine(weights, model),
-                np.concatenate([unfinished_epoch, np.asarray(tallies)[:n_steps]]),
-            )
-            done, n_steps = done + n_steps, max(1, int(n_steps * _CALL_SECONDS / (time.perf_counter() - began)))
-            _check_finite(1 + history.epochs + int(np.isfinite(tallies[:, 0]).argmin()) // batches.per_epoch, tallies)
+    def identity() -> dict[str, Any]:
+        """All that the result depends on."""
+        return {
+            "data": digest(inputs, np.asarray(labels, np.int32)),
+            "validation data": digest(validation),
+            "model": digest(model),
+            "optimizer": optimizer_digest(optimizer, model),
+            "backend": digest(repr(backend), jax.tree.leaves(backend)),
+            "dtype": dtype.name,
+            "epochs": epochs,
+            "batch_size": batches.batch_size,
+            "learning_rate": float(learning_rate),
+            "schedule": schedule,
+            "weight_decay": float(weight_decay),
+            "input_noise": float(input_noise),
+            "patience": patience and int(patience),
+            "seed": int(seed),
+        }
 
-            finished, unfinished_epoch = np.split(tallies, [len(tallies) - len(tallies) % batches.per_epoch])
-            loss, right, count = finished.reshape(-1, batches.per_epoch, 3).sum(1).T
-            history.loss += (loss / count).tolist()
-            history.accuracy += (right / count).tolist()
-            if validation is not None and len(finished):
-                answers = in_chunks(log_probabilities, model, validation[0], backend, seed + history.epochs)
-                loss, right, count = steps.tally(answers, validation[1], np)
-                history.validation_loss.append(float(loss / count))
-                history.validation_accuracy.append(float(right / count))
-                epochs_since_best = history.epochs - 1 - np.argmin(history.validation_loss)
-                best_model = model if epochs_since_best == 0 else best_model
-                n_total = done if epochs_since_best == patience else n_total
-            show(done / batches.per_epoch, history.summary())
-    model = model if patience is None else best_model
-    _check_finite(history.epochs, *jax.tree.leaves(eqx.filter(model, eqx.is_inexact_array)))
-    return model, history
+    run = Run(model, model, compile_for(steps.start, model, optimizer)(model, optimizer), batches, n_total)
+    with (
+        nullcontext(lambda: None) if checkpoint is None else checkpointed(checkpoint, run, identity()) as between_steps,
+        spsa.announced(run, inputs, validation, backend),
+        progress_bar(epochs, progress) as show,
+    ):
+        advance, n_steps = spsa.advance, 1
+        if run.steps_done:
+            show(run.steps_done / batches.per_epoch, "resumed")
+        if backend.differentiable and run.steps_done < run.last_step:
+            advance = compile_for(steps.advance, model, run.state, optimizer, backend, work(0, 0))
+        while (done := run.steps_done) < run.last_step:
+            stop = run.last_step if validation is None else (run.history.epochs + 1) * batches.per_epoch
+            n_steps, began = min(n_steps, batches.capacity, stop - done), time.perf_counter()
+            weights, run.state, tallies = advance(run.model, run.state, optimizer, backend, work(done, n_steps))
+            run.model, tallies = eqx.combine(weights, run.model), np.asarray(tallies)[:n_steps]
+            n_steps = max(1, int(n_steps * _CALL_SECONDS / (time.perf_counter() - began)))
+            _check_finite(1 + (done + int(np.isfinite(tallies[:, 0]).argmin())) // batches.per_epoch, tallies)
+            if run.record(tallies) and validation is not None:
+                answers = in_chunks(log_probabilities, run.model, validation[0], backend, seed + run.history.epochs)
+                run.record_validation(*steps.tally(answers, validation[1], np), patience)
+            between_steps()
+            show(run.steps_done / batches.per_epoch, run.history.summary())
+    trained = run.model if patience is None else run.best_model
+    _check_finite(run.history.epochs, *jax.tree.leaves(eqx.filter(trained, eqx.is_inexact_array)))
+    return trained, run.history

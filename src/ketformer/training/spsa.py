@@ -12,24 +12,26 @@ from numpy.typing import NDArray
 
 from ketformer.backends import Backend, Qiskit
 from ketformer.training import hardware, steps
-from ketformer.training.batches import Batches
 from ketformer.training.inference import in_chunks, log_probabilities
 from ketformer.training.resources import compile_for
+from ketformer.training.run import Run
 
 _NUDGE = 0.05  # of every weight: enough to stand out of shot noise, and small beside an angle's period
 
 
 def announced(
-    model: Any, inputs: Any, batches: Batches, epochs: int, validation: tuple[Any, NDArray] | None, backend: Backend
+    run: Run, inputs: Any, validation: tuple[Any, NDArray] | None, backend: Backend
 ) -> AbstractContextManager:
-    """On a sampler, say first what the whole run will send."""
+    """On a sampler, say first what the rest of the run will send."""
     if not isinstance(backend, Qiskit):
         return nullcontext()
-    sizes = hardware.part_sizes(len(jax.tree.leaves(inputs)[0]), batches.batch_size)
-    calls = [(2 * times, inputs, size) for size, times in sizes.items()]
-    calls += [] if validation is None else [(1, validation[0], len(validation[1]))]
-    counts = (times * hardware.count_circuits(log_probabilities, model, x, size, backend) for times, x, size in calls)
-    return backend.announced(epochs * sum(counts), bar=False)
+    batch_size, epochs = run.batches.batch_size, run.last_step // run.batches.per_epoch - run.history.epochs
+    sizes = hardware.part_sizes(len(jax.tree.leaves(inputs)[0]), batch_size)
+    calls = [(2 * times * epochs, inputs, size) for size, times in sizes.items()]
+    calls += [(-2 * len(run.unfinished_epoch), inputs, batch_size)]  # a resumed run has sent these
+    calls += [] if validation is None else [(epochs, validation[0], len(validation[1]))]
+    counts = (n * hardware.count_circuits(log_probabilities, run.model, x, size, backend) for n, x, size in calls if n)
+    return backend.announced(sum(counts), bar=False)
 
 
 def advance(
