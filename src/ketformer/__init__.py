@@ -7,6 +7,7 @@ from ketformer.estimators.registry import MODELS
 
 if TYPE_CHECKING:
     from ketformer import backends, circuit, interop, nn, training
+    from ketformer import torch as torch
     from ketformer.data import Dataset, load_dataset
     from ketformer.estimators.eqsam import EQSAMClassifier, PairwiseClassifier
     from ketformer.estimators.model_file import load
@@ -52,7 +53,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"ketformer.{_HOMES[name]}"), name)
-    if name in __all__:
+    if name in __all__ or name == "torch":  # not in __all__: `import *` would need PyTorch, and then hide it
         return import_module(f"ketformer.{name}")
     raise AttributeError(f"module 'ketformer' has no attribute {name!r}")
 
