@@ -14,8 +14,11 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
+    code = "\n".join(examples(page))
+    if "import torch" in code:
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": __name__})
+    exec(compile(code, page.name, "exec"), {"__name__": __name__})
 
 
 def test_links_lead_somewhere():

@@ -1,5 +1,7 @@
 """Run a JAX function on tensors, as one node of PyTorch's graph."""
 
+from __future__ import annotations  # the docs import this file without PyTorch
+
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ class _Place(NamedTuple):
     """Stands for a tensor or an array among a call's arguments."""
 
     shape: tuple[int, ...]
-    dtype: torch.dtype | np.dtype
+    dtype: Any
     needs_gradient: bool
 
 

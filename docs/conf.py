@@ -1,0 +1,30 @@
+"""Settings of the site that `make docs` builds."""
+
+import re
+
+from sphinx.application import Sphinx
+
+import ketformer
+
+project, release = "ketformer", ketformer.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme, html_title, html_show_copyright = "furo", "ketformer", False
+myst_heading_anchors = 3
+
+default_role = "literal"
+autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request"}
+autodoc_member_order = "bysource"
+autodoc_mock_imports = ["torch"]
+autodoc_typehints = "none"
+napoleon_use_ivar = True
+
+_CODE_OR_MARKUP = re.compile(r"(`[^`]*`)|([|*]|(?<=\w)_(?![\w:]))")
+
+
+def _escape_markup(_app: Sphinx, _what: str, _name: str, _object: object, _options: object, lines: list[str]) -> None:
+    """Docstrings are plain text with `code`. reStructuredText would read |0>, *batch and classes_ as its own."""
+    lines[:] = [_CODE_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[2]}", line) for line in lines]
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-docstring", _escape_markup, priority=100)
