@@ -63,13 +63,12 @@ def read_csv(count, rows=table_rows):
 
 
 def read_excel(count):
-    from openpyxl import Workbook
+    from xlsxwriter import Workbook
 
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet()
-    for row in table_rows(count):
-        sheet.append(row)
-    book.save("table.xlsx")
+    with Workbook("table.xlsx", {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(table_rows(count)):
+            sheet.write_row(number, 0, row)
     return lambda: kf.load_dataset("table.xlsx", label="label")
 
 
