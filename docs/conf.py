@@ -13,6 +13,7 @@ myst_heading_anchors = 3
 
 default_role = "literal"
 autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request"}
+autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"

@@ -48,6 +48,7 @@ _HOMES = {
     "Study": "studies",
     **{entry.class_name: f"estimators.{entry.module}" for entry in MODELS.values()},
 }
+__all__ += sorted(_HOMES.keys() - set(__all__))  # every model in the registry
 
 
 def __getattr__(name: str) -> Any:
