@@ -29,7 +29,8 @@ every_model = pytest.mark.parametrize("name", MODELS)
 
 @cache
 def _fitted(name, samples, labels):
-    return classifier_named(name)(epochs=100, random_state=0).fit(pickle.loads(samples), pickle.loads(labels))
+    sizes = {"n_qubits": 3} if name == "quixer" else {}  # Aer must also simulate its nine ancillas
+    return classifier_named(name)(epochs=100, random_state=0, **sizes).fit(pickle.loads(samples), pickle.loads(labels))
 
 
 @pytest.fixture
@@ -85,7 +86,7 @@ def test_gradients_match_finite_differences(fitted, images):
         weights, unravel = ravel_pytree(jax.tree.map(lambda leaf: leaf.astype(float), fitted.model_))
         loss = jax.jit(lambda steps: unravel(weights + steps @ directions)(tokens.astype(float), EXACT).mean())
         expected = finite_differences(loss, np.zeros(4), step=1e-6)
-    np.testing.assert_allclose(directions @ gradient, expected, atol=2e-3 * np.abs(expected).max())
+    np.testing.assert_allclose(directions @ np.asarray(gradient), expected, atol=2e-3 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("name", [*ON_QUBITS, "pgket"])

@@ -29,6 +29,9 @@ def train(
     ] = None,
     seed: options.Seed = 0,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained model here.")] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the run here, and go on from it if it exists.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")] = False,
 ) -> None:
     """Train a model, and score its last epoch on the test split."""
@@ -40,7 +43,8 @@ def train(
         check_writable(out)
         if out.exists() and (path := own_path(data)) and out.samefile(path):
             raise ValueError(f"--out {out} would overwrite the data.")
-    chosen = {"epochs": epochs, "random_state": seed, "verbose": True} | options.parse_settings(settings or [])
+    chosen = {"epochs": epochs, "random_state": seed, "verbose": True, "checkpoint": checkpoint}
+    chosen |= options.parse_settings(settings or [])
     with without_pandas():
         estimator = classifier_named(model)()
     if unknown := sorted(chosen.keys() - (known := estimator.get_params().keys())):

@@ -12,7 +12,14 @@ def available_bytes() -> int:
     if stats := jax.devices()[0].memory_stats():  # accelerators only
         return stats["bytes_limit"] - stats["bytes_in_use"]
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return min(psutil.virtual_memory().available, 2**63 if limit == "max" else int(limit))
+    return min(psutil.virtual_memory().available, 2**63 if limit == "max" else int(limit), _unused_address_space())
+
+
+def _unused_address_space() -> int:
+    """What `ulimit -v` leaves."""
+    process = psutil.Process()
+    limit = process.rlimit(psutil.RLIMIT_AS)[0] if psutil.LINUX else -1
+    return 2**63 if limit < 0 else limit - process.memory_info().vms
 
 
 def require_memory(n_bytes: float, purpose: str, remedy: str) -> None:

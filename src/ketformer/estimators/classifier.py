@@ -29,7 +29,7 @@ from ketformer.estimators.inputs import column_of_text, from_torch, is_table, na
 from ketformer.estimators.settings import Settings
 from ketformer.estimators.tokens import TokenRequest, fit_tokenizer
 from ketformer.nn.words import OnWords
-from ketformer.training import in_chunks, log_probabilities, train
+from ketformer.training import in_chunks, log_probabilities, resumed_seed, train
 from ketformer.training.inference import Question
 
 SMALL, LARGE = 1000, 10_000  # numbers of training samples at which defaults change
@@ -102,6 +102,8 @@ class Classifier(ClassifierMixin, Settings, ABC):
         goes_on = self.warm_start and hasattr(self, "model_")
         samples, labels = self._labelled("y", X, y) if goes_on else self._learn_classes(X, y)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        if not isinstance(self.random_state, Integral):
+            self.seed_ = resumed_seed(self.checkpoint, self.seed_)
         if validation_data is not None and not (
             isinstance(validation_data, tuple | list) and len(validation_data) == 2
         ):
@@ -133,6 +135,7 @@ class Classifier(ClassifierMixin, Settings, ABC):
             seed=self.seed_,
             validation=held_out and (self._tokens(held_out[0]), held_out[1]),
             patience=self.patience,
+            checkpoint=self.checkpoint,
             progress=None if self.verbose is None else bool(self.verbose),
         )
         self.model_ = jax.device_get(model)  # NumPy weights unpickle in their own precision, on any machine

@@ -43,6 +43,7 @@ def _settings(estimator: Classifier) -> dict[str, Any]:
     So is a Qiskit backend, whose sampler may hold credentials.
     """
     settings, backend = estimator.get_params(deep=False) | {"optimizer": None, "backend": None}, estimator.backend
+    del settings["checkpoint"]  # a path on the machine that trained it
     if isinstance(estimator.random_state, np.random.RandomState):
         settings["random_state"] = None
     if backend is not None and type(backend) in _SAVED_BACKENDS.values():

@@ -1,5 +1,6 @@
 """The quantum models of a sequence that the papers compare with. They take text as well as patches and columns."""
 
+from dataclasses import replace
 from typing import ClassVar, get_args
 
 from numpy.typing import NDArray
@@ -16,6 +17,14 @@ from ketformer.nn.readout import n_readout_wires
 
 _ANGLE_SPREAD = 0.5  # radians
 _MAX_LAYERS = 100
+
+
+def _blind_to_order(classifier: ComparisonClassifier, request: TokenRequest, samples: NDArray) -> TokenRequest:
+    """Patches that each have their own PCA cannot be told apart without their order, so take the whole image's."""
+    if request.n_features is not None or classifier.tokenizer is not None or samples.ndim < 3:
+        return request
+    n_places = (request.n_tokens or request.default_tokens) * (request.width or request.default_width)
+    return replace(request, n_features=min(samples[0].size, n_places))
 
 
 @settings
@@ -43,10 +52,9 @@ class QSANNClassifier(ComparisonClassifier):
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
         width, name = self.n_qubits * (self.n_encoder_layers + 2), "n_qubits * (n_encoder_layers + 2)"
-        n_features = self.n_features
-        if n_features is None and self.tokenizer is None and samples.ndim > 2:
-            n_features = min(samples[0].size, (self.n_tokens or 4) * width)  # its mean would blur patches together
-        return TokenRequest(self.n_tokens, width, name, width, width, _ANGLE_SPREAD, n_features)
+        return _blind_to_order(
+            self, TokenRequest(self.n_tokens, width, name, width, width, _ANGLE_SPREAD, self.n_features), samples
+        )
 
 
 @settings

@@ -1,5 +1,6 @@
 """The settings that every classifier has, and their checks."""
 
+import os
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -47,6 +48,7 @@ class Settings(BaseEstimator):
         patience: stop after this many epochs without a lower validation loss, and keep the best epoch.
             Without `validation_data`, a tenth of the training data is held out.
         warm_start: let `fit` go on from the fitted weights, keeping the tokenizer, classes and sizes.
+        checkpoint: a file that keeps the run, from which the same `fit` goes on to the same result.
         uniform_attention: a control, in which attention weighs everything alike.
         backend: how measurements are made; `Exact()` by default. It can be changed after fitting.
         dtype: "float32" or "float64".
@@ -66,6 +68,7 @@ class Settings(BaseEstimator):
     optimizer: optax.GradientTransformation | None = None
     patience: int | None = None
     warm_start: bool = False
+    checkpoint: str | os.PathLike | None = None
     uniform_attention: bool = False
     backend: Backend | None = None
     dtype: str = "float32"
@@ -82,6 +85,7 @@ class Settings(BaseEstimator):
         "weight_decay": [Interval(Real, 0, None, closed="left"), None],
         "input_noise": [Interval(Real, 0, None, closed="left"), None],
         "warm_start": ["boolean"],
+        "checkpoint": [str, os.PathLike, None],
         "uniform_attention": ["boolean"],
         "schedule": [StrOptions(set(SCHEDULES))],
         "optimizer": [HasMethods(["init", "update"]), None],

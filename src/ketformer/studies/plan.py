@@ -25,7 +25,7 @@ from ketformer.studies.tuning import N_FOLDS
 
 CONTROLS = {"no entangling gates": ("entangle", False), "uniform attention": ("uniform_attention", True)}
 
-_SET_BY_THE_STUDY = {"random_state", "verbose", "backend", "optimizer", "warm_start"}
+_SET_BY_THE_STUDY = {"random_state", "verbose", "backend", "optimizer", "warm_start", "checkpoint"}
 _SAMPLES_TO_COMPARE = 64
 
 
