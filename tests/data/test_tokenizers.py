@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from ketformer.data.tokenizers import fit_patches, fit_whole, patch_grid
+from ketformer.data.tokenizers import fit_patches, fit_pixels, fit_whole, patch_grid
 
 
 def test_each_patch_gets_its_own_pca():
@@ -40,3 +40,18 @@ def test_what_never_varied_in_training_reads_as_zero():
     assert tokens[:, 0, 0].all()
     assert not tokens.reshape(5, -1)[:, 1:].any()
     assert not fit_whole(np.full((7, 3), 0.1), (1, 3), 0.5, None).transform(np.ones((2, 3))).any()
+
+
+def test_resized_patches_are_means_of_their_pixels():
+    images = np.random.default_rng(0).integers(256, size=(5, 8, 12, 3))
+    tokens = fit_pixels(images, (4, 4), spread=images.max()).transform(images)
+    expected = images.reshape(5, 2, 2, 2, 2, 2, 3, 3).mean((3, 6, 7)).transpose(0, 1, 3, 2, 4)
+    np.testing.assert_allclose(tokens, expected.reshape(5, 4, 4), rtol=1e-6)
+
+
+def test_bounded_features_span_the_training_range_and_others_are_clipped():
+    table = np.random.default_rng(0).normal(size=(50, 3)) * [1, 100, 0]
+    tokenizer = fit_whole(table, (1, 3), 1.0, None).bounded(table, together=False)
+    for samples in table, 10 * table:
+        tokens = tokenizer.transform(samples)[:, 0]
+        np.testing.assert_allclose([tokens.min(0), tokens.max(0)], [[0, 0, 0], [1, 1, 0]], atol=1e-6)

@@ -179,3 +179,5 @@ def test_shared_gates_joined_into_matrices_change_nothing():
     for found in jax.jit(slopes("kernel"))(shared[1], varying), mapped:
         for ours, theirs in zip(jax.tree.leaves(found), expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=2e-4 * np.abs(theirs).max())
+    copies = prepare(circuit, shared, varying[:, None])  # these run one after the other, each with its matrices
+    np.testing.assert_allclose(*(Exact(own).expectations(copies, paulis) for own in ("kernel", "xla")), atol=1e-5)

@@ -62,7 +62,7 @@ def qmsan():
 
 
 def qcsam():
-    model = having(nn.QCSAM(n_tokens=2, n_classes=2, key=KEY), query=t(1, 10), key=t(11, 20))
+    model = having(nn.QCSAM(n_layers=1, n_tokens=2, n_classes=2, key=KEY), query=t(1, 10), key=t(11, 20))
     return model.scores(np.stack([X, X[::-1]]))[0, 0, 1], -0.040990 + 0.001713j
 
 

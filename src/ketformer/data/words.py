@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
 
 PADDING, UNKNOWN, FIRST_WORD = range(3)  # nn/words.py counts the same way
 MAX_WORDS = 20_000  # in the vocabulary
-DEFAULT_LENGTH = 256  # the most words of a text that are read, unless n_tokens says otherwise
+_LONGEST_DEFAULT = 128  # words in a row
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 
@@ -39,7 +41,7 @@ def words_of(text: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class WordTokenizer:
-    """Numbers a text's first words, and pads the row. A text without words counts as one unknown word."""
+    """Numbers a text's words, in padded rows. A text without words counts as one unknown word."""
 
     vocabulary: tuple[str, ...]
     token_shape: tuple[int, int]  # the words of a row, and the width of the model's word vectors
@@ -49,20 +51,30 @@ class WordTokenizer:
         return {word: number for number, word in enumerate(self.vocabulary, FIRST_WORD)}
 
     def transform(self, texts: Iterable[str], dtype: type = np.float32) -> NDArray[np.int32]:
-        """`dtype` is that of the word vectors, which the model holds."""
-        length, texts = self.token_shape[0], list(texts)
-        rows = np.full((len(texts), length), PADDING, np.int32)
-        for row, text in zip(rows, texts, strict=True):
-            numbers = [self._numbers.get(word, UNKNOWN) for word in words_of(text)[:length]] or [UNKNOWN]
-            row[: len(numbers)] = numbers
-        return rows
+        """Each text's first row. `dtype` is that of the word vectors, which the model holds."""
+        rows, owners = self.windows(texts)
+        return rows[np.unique(owners, return_index=True)[1]]
+
+    def windows(self, texts: Iterable[str]) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+        """As many rows as each text needs, and for each row the number of its text."""
+        length, known = self.token_shape[0], self._numbers
+        numbered = [[known.get(word, UNKNOWN) for word in words_of(text)] or [UNKNOWN] for text in texts]
+        padded = chain.from_iterable(own + [PADDING] * (-len(own) % length) for own in numbered)
+        owners = np.repeat(np.arange(len(numbered)), [-(-len(own) // length) for own in numbered])
+        return np.fromiter(padded, np.int32).reshape(-1, length), owners
+
+
+def join_windows(log_probabilities: NDArray, rows: NDArray, owners: NDArray) -> NDArray:
+    """Each text's answer is the mean over its windows, weighted by their words."""
+    weights = np.count_nonzero(rows, 1, keepdims=True).astype(log_probabilities.dtype)
+    starts = np.unique(owners, return_index=True)[1]
+    return log_softmax(np.add.reduceat(log_probabilities * weights, starts) / np.add.reduceat(weights, starts), 1)
 
 
 def fit_words(texts: Iterable[str], length: int | None, width: int) -> WordTokenizer:
-    """The commonest words. Without a `length`, rows are as long as the longest text."""
-    sentences = [words_of(text)[: length or DEFAULT_LENGTH] for text in texts]
-    counts = Counter(word for sentence in sentences for word in sentence)
-    if not counts:
+    """The commonest words. Without a `length`, rows are as long as the longest text, up to a limit."""
+    sentences = list(map(words_of, texts))
+    if not (counts := Counter(chain.from_iterable(sentences))):
         raise ValueError("The texts hold no words.")
     vocabulary = sorted(counts, key=lambda word: (-counts[word], word))[:MAX_WORDS]
-    return WordTokenizer(tuple(vocabulary), (length or max(map(len, sentences)), width))
+    return WordTokenizer(tuple(vocabulary), (length or min(max(map(len, sentences)), _LONGEST_DEFAULT), width))

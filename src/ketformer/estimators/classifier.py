@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from ketformer.backends import EXACT, Backend, Noisy
 from ketformer.data import limits
 from ketformer.data.frames import Samples, is_frame
-from ketformer.data.words import WordTokenizer, as_texts, is_text
+from ketformer.data.words import WordTokenizer, as_texts, is_text, join_windows
 from ketformer.engine.free_memory import require_memory
 from ketformer.estimators.inputs import column_of_text, from_torch, is_table, named, plain_labels, with_columns
 from ketformer.estimators.settings import Settings
@@ -56,6 +56,7 @@ class Classifier(ClassifierMixin, Settings, ABC):
     """
 
     model_: Any
+    tokenizer_: Any
     _module: ClassVar[Any]
     noises: ClassVar[frozenset[str]] = frozenset()  # the settings of `Noisy` that can change this model's answers
     takes_text: ClassVar[bool] = True  # then its module takes a `mask`
@@ -120,7 +121,8 @@ class Classifier(ClassifierMixin, Settings, ABC):
             self._choose_sizes(samples)
             self.model_ = self._build()
 
-        tokens, chosen = self._tokens(samples), self._training_defaults(len(samples))
+        tokens, labels = self._examples(samples, labels)
+        chosen = self._training_defaults(len(labels))
         chosen |= {name: value for name in chosen if (value := getattr(self, name)) is not None}
         if chosen["input_noise"]:
             chosen["input_noise"] *= float(tokens.std(0, dtype=float).max())
@@ -133,7 +135,7 @@ class Classifier(ClassifierMixin, Settings, ABC):
             optimizer=self.optimizer,
             backend=self.backend or EXACT,
             seed=self.seed_,
-            validation=held_out and (self._tokens(held_out[0]), held_out[1]),
+            validation=held_out and self._examples(*held_out),
             patience=self.patience,
             checkpoint=self.checkpoint,
             progress=None if self.verbose is None else bool(self.verbose),
@@ -202,7 +204,11 @@ class Classifier(ClassifierMixin, Settings, ABC):
         return samples, np.searchsorted(self.classes_, labels)
 
     def predict_log_proba(self, X: ArrayLike) -> NDArray:
-        return self._ask(log_probabilities, X)
+        check_is_fitted(self)
+        if not self._reads_text:
+            return self._ask(log_probabilities, self._tokens(self._checked(X)))
+        rows, owners = self.tokenizer_.windows(self._checked(X))
+        return join_windows(self._ask(log_probabilities, rows), rows, owners)
 
     def predict_proba(self, X: ArrayLike) -> NDArray:
         return np.exp(self.predict_log_proba(X))
@@ -217,7 +223,8 @@ class Classifier(ClassifierMixin, Settings, ABC):
     @available_if(lambda self: hasattr(self._module, "attention"))
     def attention(self, X: ArrayLike) -> NDArray:
         """Attention weights of shape (samples, tokens, memories or tokens). Each row sums to 1."""
-        return self._ask(_attention, X)
+        check_is_fitted(self)
+        return self._ask(_attention, self._tokens(self._checked(X)))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write all that prediction needs to a safetensors file, which `ketformer.load` reads."""
@@ -263,12 +270,17 @@ class Classifier(ClassifierMixin, Settings, ABC):
             raise ValueError(f"The tokens hold NaN or infinity: X has values too large for {self.dtype}.")
         return tokens
 
-    def _ask(self, question: Question, X: ArrayLike) -> NDArray:
-        check_is_fitted(self)
+    def _examples(self, samples: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
+        """Tokens and labels to train or validate on. A long text gives several."""
+        if not self._reads_text:
+            return self._tokens(samples), labels
+        rows, owners = self.tokenizer_.windows(samples)
+        return rows, labels[owners]
+
+    def _ask(self, question: Question, tokens: NDArray) -> NDArray:
         if self.backend is not None:  # `set_params` may have changed it since the fit
             self._check_settings()
         with self._precision():
-            tokens = self._tokens(self._checked(X))
             return in_chunks(question, self.model_, tokens, self.backend or EXACT, self._noise_seed(tokens))
 
     def _noise_seed(self, tokens: NDArray) -> int:

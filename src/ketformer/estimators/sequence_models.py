@@ -1,7 +1,7 @@
 """The quantum models of a sequence that the papers compare with. They take text as well as patches and columns."""
 
 from dataclasses import replace
-from typing import ClassVar, get_args
+from typing import Any, ClassVar, get_args
 
 from numpy.typing import NDArray
 from sklearn.utils._param_validation import StrOptions
@@ -76,6 +76,8 @@ class _EmbeddingClassifier(ComparisonClassifier):
 class QMSANClassifier(_EmbeddingClassifier):
     """Self-attention between mixed states, by SWAP tests. A reconstruction.
 
+    It ends in a mean over tokens, so an image's tokens are PCA features of the whole image.
+
     Args:
         n_qubits: also the features of a token. By default 4, or more for many classes.
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
@@ -86,11 +88,14 @@ class QMSANClassifier(_EmbeddingClassifier):
     positions: bool = True
 
     _module = nn.QMSAN
-    _default_rate = 0.008
+    _default_rate = 0.03
     _parameter_constraints: ClassVar[dict[str, list]] = _EmbeddingClassifier._parameter_constraints | {
         "layout": [StrOptions(set(LAYOUTS))],
         "positions": ["boolean"],
     }
+
+    def _token_request(self, samples: NDArray) -> TokenRequest:
+        return _blind_to_order(self, super()._token_request(samples), samples)
 
     def _shape_sizes(self, n_tokens: int, width: int) -> dict[str, int]:
         return {"n_qubits": width}
@@ -105,6 +110,7 @@ class QCSAMClassifier(_EmbeddingClassifier):
         n_layers, n_ffn_layers: of each embedding, and of the feed-forward circuit.
     """
 
+    n_layers: int = 3
     n_heads: int = 1
     n_ffn_layers: int = 1
 
@@ -170,18 +176,19 @@ class HQViTClassifier(_FreeWidthClassifier):
         depth: the layers of the query, key and value circuits.
         rescale: multiply scores by tokens ** 2 and values by tokens * width. False is the paper's form.
         pooling: the paper's "mean" of the tokens cannot see their order, and "flatten" can.
+            By default texts get the first, and all else the second.
     """
 
     n_layers: int = 2
     depth: int = 2
     rescale: bool = True
-    pooling: Pooling = "mean"
+    pooling: Pooling | None = None
 
     _module = nn.HQViT
     _parameter_constraints: ClassVar[dict[str, list]] = _FreeWidthClassifier._parameter_constraints | {
         "depth": [count(0, _MAX_LAYERS)],
         "rescale": ["boolean"],
-        "pooling": [StrOptions(set(get_args(Pooling)))],
+        "pooling": [StrOptions(set(get_args(Pooling))), None],
     }
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
@@ -189,3 +196,7 @@ class HQViTClassifier(_FreeWidthClassifier):
         return TokenRequest(
             self.n_tokens, self.token_width, "token_width", size, 4, 1.0, self.n_features, size, pixels=size == 16
         )
+
+    def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
+        pooling = self.pooling or ("mean" if self._reads_text else "flatten")
+        return super()._sizes(token_shape, n_samples) | {"pooling": pooling}

@@ -44,8 +44,8 @@ class QCSAM(eqx.Module):
         n_classes: int,
         n_qubits: int = 4,
         n_heads: int = 1,
-        n_layers: int = 1,
-        n_ffn_layers: int = 1,
+        n_layers: int = 3,
+        n_ffn_layers: int = 3,
         uniform_attention: bool = False,
         key: PRNGKeyArray,
     ) -> None:

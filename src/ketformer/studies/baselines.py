@@ -75,12 +75,12 @@ class Features(TransformerMixin, BaseEstimator):
         return self._rows(X) if self.scaler_ is None else self.scaler_.transform(self._rows(X))
 
     def _rows(self, X: NDArray) -> Any:
-        tokens = self.tokenizer_.transform(X).reshape(len(X), -1)
         if not isinstance(self.tokenizer_, WordTokenizer):
-            return tokens
-        rows, places = np.nonzero(tokens >= FIRST_WORD)
+            return self.tokenizer_.transform(X).reshape(len(X), -1)
+        words, owners = self.tokenizer_.windows(X)
+        rows, places = np.nonzero(words >= FIRST_WORD)
         shape = len(X), len(self.tokenizer_.vocabulary)
-        return csr_matrix((np.ones(len(rows)), (rows, tokens[rows, places] - FIRST_WORD)), shape)
+        return csr_matrix((np.ones(len(rows)), (owners[rows], words[rows, places] - FIRST_WORD)), shape)
 
 
 def baseline_pipeline(name: str, classifier: "Classifier", seed: int) -> Pipeline:

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from ketformer.circuit import Circuit
@@ -101,10 +102,31 @@ def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: 
     return kernel.sweep_and_read(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])
 
 
+def _weights_by_copy(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, shape: tuple[int, ...]) -> dict:
+    """The blocks, by place, that alone make a batch's last axis, if running it one copy at a time gains matrices."""
+    rows = {n: block for n, block in enumerate(angles) if len(shape) > 1 and block.shape[:-1] == shape[-1:]}
+    others = (block.shape[:-1] for n, block in enumerate(angles) if n not in rows)
+    rest = jnp.broadcast_shapes(*others, () if initial is None else initial.shape[2:])
+    if not rows or shape[-1] == 1 or rest != (*shape[:-1], 1):
+        return {}
+    varies = (
+        n not in rows and block.size != block.shape[-1]
+        for n, block in enumerate(angles)
+        for _ in range(block.shape[-1])
+    )
+    return rows if distinct_blocks(with_blocks(circuit, tuple(varies), math.prod(rest))) else {}
+
+
 @partial(jax.jit, static_argnames=("circuit", "paulis", "engine"))
 def expect(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, paulis: Paulis, engine: Engine) -> Array:
     """The expectations in each evolved state, laid out (paulis, *reversed batch shape)."""
     shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
     if 0 in shape or not (kernel := kernel_for(engine, arrays[0])):
         return paulis.expectations(reverse_batch(evolve(circuit, angles, initial, engine)))
+    if rows := _weights_by_copy(circuit, angles, initial, shape):
+
+        def one_copy(own: dict[int, Array]) -> Array:
+            return expect(circuit, [own.get(n, block) for n, block in enumerate(angles)], initial, paulis, engine)[:, 0]
+
+        return lax.map(one_copy, rows).swapaxes(0, 1)
     return kernel.sweep_and_read(tables, *arrays, paulis).reshape(-1, *shape[::-1])

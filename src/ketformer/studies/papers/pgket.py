@@ -32,7 +32,7 @@ TABLE_V_CLAIMS = {
     "OrganAMNIST, noisy": Claim(0.7650, 0.6809, 85),
 }
 
-RIVALS = [Model("hqvit", label="HQViT"), Model("quixer", {"n_qubits": 8}, label="Quixer")]
+RIVALS = [Model("hqvit", {"pooling": "mean"}, label="HQViT"), Model("quixer", {"n_qubits": 8}, label="Quixer")]
 # Their final accuracies in Tables III to V.
 RIVAL_CLAIMS = {
     "PathMNIST": (0.8955, 0.8780),
