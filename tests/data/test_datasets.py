@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import struct
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -49,6 +50,19 @@ def test_a_missing_file_is_downloaded_once(mirror, images):
     np.testing.assert_array_equal(kf.load_dataset("mnist").x_train, images[0])
     mirror.cuts_short = True
     np.testing.assert_array_equal(kf.load_dataset("MNIST").y_test, images[1])
+
+
+def test_a_file_inside_an_archive_is_checked_and_kept_alone(mirror, tmp_path, monkeypatch):
+    content = b'"Good \xc2\x85 food\t1\nBad\t0\n' * 5
+    with zipfile.ZipFile(mirror.folder / "reviews.zip", "w") as archive:
+        archive.writestr("inner folder/yelp.txt", content)
+    source = SOURCES["yelp"]._replace(url=f"http://127.0.0.1:{mirror.server_port}/reviews.zip#inner folder/{{}}")
+    monkeypatch.setitem(SOURCES, "yelp", source._replace(files={"yelp.txt": "0" * 64}))
+    with pytest.raises(OSError, match="checksum"):
+        kf.load_dataset("yelp")
+    monkeypatch.setitem(SOURCES, "yelp", source._replace(files={"yelp.txt": hashlib.sha256(content).hexdigest()}))
+    assert kf.load_dataset("yelp").x_test.tolist() == ['"Good \x85 food', "Bad"]
+    assert [path.name for path in (tmp_path / "data").rglob("*")] == ["sentiment", "yelp.txt"]
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # pooch leaves the connection of a refused request open

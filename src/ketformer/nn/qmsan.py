@@ -15,7 +15,7 @@ from ketformer.nn.heads import LinearHead, Padding, mean_token
 from ketformer.nn.initial import Initial
 
 _INITIAL_SPREAD = 0.01
-_SMALLEST_SUM = 1e-9
+_SCORE_FLOOR = 0.01  # without it, training drives whole rows far below what shots can resolve
 
 
 def _position_angles(n_tokens: int, width: int) -> NDArray:
@@ -67,8 +67,8 @@ class QMSAN(eqx.Module):
 
     def attention(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
         scores = self.scores(tokens, backend)
-        scores = (scores + _SMALLEST_SUM) * (1 if mask is None else mask[..., None, :])
-        return scores / jnp.maximum(scores.sum(-1, keepdims=True), _SMALLEST_SUM)
+        scores = (scores + _SCORE_FLOOR) * (1 if mask is None else mask[..., None, :])
+        return scores / jnp.maximum(scores.sum(-1, keepdims=True), _SCORE_FLOOR)
 
     def scores(self, tokens: Tokens, backend: Backend = EXACT) -> Float[Array, "*batch tokens tokens"]:
         if self.uniform_attention:

@@ -92,7 +92,8 @@ def with_blocks(circuit: Circuit, varies: tuple[bool, ...], batch: int) -> tuple
         return circuit.gates
     positions = [count - 1 for count in accumulate(not own for own in varies)]
     parts = list[Gate | Block]()
-    for is_varying, gates in groupby(circuit.gates, lambda g: isinstance(g.angle, Slot) and varies[g.angle.index]):
+    for is_varying, group in groupby(circuit.gates, lambda g: isinstance(g.angle, Slot) and varies[g.angle.index]):
+        gates = list(group)
         parts += gates if is_varying else _cheapest(gates, positions)
     matrices = distinct_blocks(parts)
     building = sum(_CALL_CYCLES + _cycles(block.gates) * 4**block.n_qubits for block in matrices)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
-from itertools import chain
 
 from ketformer.circuit import Circuit, Gate, cnot
 from ketformer.circuit.gates import FIXED, Angle
@@ -95,13 +94,18 @@ def elementary(gate: Gate) -> Iterator[Gate]:
         yield from elementary(part)
 
 
+def _elementary_parts(parts: Sequence[Gate | Block]) -> Iterator[Gate | Block]:
+    for part in parts:
+        yield from [part] if isinstance(part, Block) else elementary(part)
+
+
 @lru_cache(maxsize=1024)
 def plan(parts: tuple[Gate | Block, ...]) -> tuple[Step, ...]:
     """Each gate joins an earlier step where it can, passing over steps on other wires."""
     steps: list[Step] = []
     latest = defaultdict[int, int](lambda: -1)  # the last step on each wire
     latest_phase = -1
-    for gate in chain.from_iterable([part] if isinstance(part, Block) else elementary(part) for part in parts):
+    for gate in _elementary_parts(parts):
         if isinstance(gate, Block):
             latest.update(dict.fromkeys(gate.touched, len(steps)))
             steps.append(Step(Kind.MATRIX, block=gate))

@@ -33,4 +33,4 @@ def mixed_overlaps(kets: Amplitudes, bras: Amplitudes, n_compared: int) -> Float
     """trace(rho sigma), with the other wires traced out."""
     if 4**n_compared > len(kets) * 4:  # then the density matrices are the larger objects
         return resolved_overlaps(kets, bras, n_compared).sum((-2, -1))
-    return contract("e...k,e...b->...kb", _density(kets, n_compared), _density(bras, n_compared))
+    return jnp.maximum(contract("e...k,e...b->...kb", _density(kets, n_compared), _density(bras, n_compared)), 0)

@@ -1,7 +1,7 @@
 """Apply or undo one row of the table, on each tile of a group."""
 
 from ketformer.engine.native.memory import Pointer, bit_count, inlined, kernel, skip
-from ketformer.engine.native.simd import any_less, clear, splat
+from ketformer.engine.native.simd import any_less, clear, splat, where_less
 from ketformer.engine.qubits.kernel import diagonals, matrices, passes
 from ketformer.engine.qubits.kernel.passes import Quaternion
 from ketformer.engine.qubits.kernel.workspace import Workspace, place, tile_of
@@ -30,11 +30,13 @@ def _is_shear(space: Workspace, step: Pointer) -> bool:
 
 @inlined
 def settle(space: Workspace, tile: int, backward: bool) -> None:
-    """Multiply a tile's gain into its amplitudes."""
-    passes.rescale(tile_of(space, space.psi, tile), 2 << space.sizes.n_qubits, space.gains[tile])
+    """Multiply small gains into their amplitudes. Other lanes stay as they are, so no lane's rounding sees another."""
+    gain = space.gains[tile]
+    factor = where_less(gain * gain, _SMALLEST_GAIN**2, gain, 1.0)
+    passes.rescale(tile_of(space, space.psi, tile), 2 << space.sizes.n_qubits, factor)
     if backward:
-        passes.rescale(tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits, space.gains[tile])
-    space.gains[tile] = splat(1.0)
+        passes.rescale(tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits, factor)
+    space.gains[tile] = gain / factor
 
 
 @inlined
