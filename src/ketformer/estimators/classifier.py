@@ -1,4 +1,4 @@
-"""What every classifier shares: checking, tokenizing, training and predicting."""
+"""What every classifier shares: tokenizing, training and predicting."""
 
 import math
 import os
@@ -17,16 +17,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ketformer.backends import EXACT, Backend, Noisy
-from ketformer.data import limits
-from ketformer.data.frames import Samples, is_frame
-from ketformer.data.words import WordTokenizer, as_texts, is_text, join_windows
+from ketformer.data.words import WordTokenizer, join_windows
 from ketformer.engine.free_memory import require_memory
-from ketformer.estimators.inputs import column_of_text, from_torch, is_table, named, plain_labels, with_columns
-from ketformer.estimators.settings import Settings
+from ketformer.estimators.checks import InputChecks
+from ketformer.estimators.inputs import from_torch, plain_labels
 from ketformer.estimators.tokens import TokenRequest, fit_tokenizer
 from ketformer.nn.words import OnWords
 from ketformer.training import in_chunks, log_probabilities, resumed_seed, train
@@ -42,7 +39,7 @@ def _attention(model: Any, tokens: jax.Array, backend: Backend) -> jax.Array:
     return model.attention(tokens, backend)
 
 
-class Classifier(ClassifierMixin, Settings, ABC):
+class Classifier(ClassifierMixin, InputChecks, ABC):
     """The base of every model. A subclass adds its own settings, and says what tokens and module it wants.
 
     Attributes:
@@ -168,41 +165,6 @@ class Classifier(ClassifierMixin, Settings, ABC):
             if getattr(self, name, None) not in (None, size):
                 raise ValueError(f"warm_start keeps the fitted {name}={size}, but it is now {getattr(self, name)}.")
 
-    def _learn_samples(self, X: Any, y: ArrayLike) -> tuple[Samples, NDArray]:
-        if self.tokenizer is None and (texts := column_of_text(X)) is not None:
-            X = texts
-        if not is_table(X) and not is_text(X):
-            return validate_data(self, X, y, allow_nd=True)
-        samples: Samples = named(X) if is_frame(X) else as_texts(X)
-        labels = validate_data(self, y=y)
-        check_consistent_length(samples, labels)
-        self.__dict__.pop("n_features_in_", None)
-        if is_frame(samples):
-            self.feature_names_in_, self.n_features_in_ = samples.columns.to_numpy(object), samples.shape[1]
-        return samples, labels
-
-    def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[Samples, NDArray]:
-        self.label_column_ = name if isinstance(name := getattr(y, "name", None), str) else None
-        samples, y = self._learn_samples(from_torch(X), plain_labels(y))
-        if samples.size == 0:
-            raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(f"Training needs at least two classes, but y holds only one class: {self.classes_[0]}.")
-        limits.CLASSES.check(len(self.classes_), "y")
-        self.sample_shape_, self.brightest_ = samples.shape[1:], float(samples.max()) if samples.ndim > 2 else None
-        return samples, labels
-
-    def _labelled(self, name: str, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
-        """More samples of the known classes, with the classes' indices."""
-        samples, labels = self._checked(X), column_or_1d(plain_labels(y))
-        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
-            raise ValueError(f"{name} holds labels that the first y does not: {sorted(unknown, key=str)}.")
-        if len(samples) != len(labels):
-            raise ValueError(f"{name} has {len(labels)} labels for {len(samples)} samples.")
-        return samples, np.searchsorted(self.classes_, labels)
-
     def predict_log_proba(self, X: ArrayLike) -> NDArray:
         check_is_fitted(self)
         if not self._reads_text:
@@ -250,18 +212,6 @@ class Classifier(ClassifierMixin, Settings, ABC):
 
     def _precision(self) -> AbstractContextManager:
         return jax.enable_x64(self.dtype == "float64")
-
-    def _checked(self, X: Any) -> Samples:
-        X = from_torch(X)
-        if self.sample_shape_ == ():
-            return as_texts(X.iloc[:, 0].fillna("") if is_frame(X) and X.shape[1] == 1 else X)
-        if hasattr(self, "feature_names_in_"):
-            if not is_frame(X):
-                X = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)
-            return with_columns(X, self.feature_names_in_.tolist())
-        if len(self.sample_shape_) > 1 and (shape := np.shape(X))[1:] != self.sample_shape_:
-            raise ValueError(f"The model takes samples of shape {self.sample_shape_}, but X has the shape {shape}.")
-        return validate_data(self, X, reset=False, allow_nd=len(self.sample_shape_) > 1)
 
     def _tokens(self, samples: NDArray) -> NDArray:
         with np.errstate(over="ignore", invalid="ignore"):

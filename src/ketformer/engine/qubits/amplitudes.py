@@ -10,7 +10,7 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Complex, Float, Inexact
+from jaxtyping import Array, ArrayLike, Complex, Float, Inexact
 
 Amplitudes = Float[Array, "amplitudes 2 *shape"]
 
@@ -46,8 +46,9 @@ def times_i(states: Amplitudes) -> Amplitudes:
     return jnp.flip(states, 1) * along(1, [-1, 1], states)
 
 
-def scaled(states: Amplitudes, factors: Inexact[Array, "*#shape"]) -> Amplitudes:
-    return states * factors.real + times_i(states) * factors.imag if jnp.iscomplexobj(factors) else states * factors
+def times(states: Amplitudes, real: ArrayLike, imaginary: ArrayLike) -> Amplitudes:
+    a, b = states[:, 0], states[:, 1]
+    return jnp.stack([a * real - b * imaginary, a * imaginary + b * real], 1)
 
 
 def inverse_root(square: Array) -> Array:

@@ -29,7 +29,7 @@ def _step_cycles(step: Step) -> float:
         return _matrix_cycles(len(step.wires))
     if step.kind == Kind.PHASE:
         return 3
-    return (4 if step.turns and (step.controls or len(step.turns) > 2) else 2) / 2 ** len(step.controls)
+    return (4 if len(step.turns) > (1 if step.controls else 2) else 2) / 2 ** len(step.controls)
 
 
 def _cycles(parts: Sequence[Gate | Block]) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeGuard
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from ketformer.circuit import Circuit
@@ -22,7 +23,7 @@ from ketformer.engine.qubits.amplitudes import (
     normalise,
     real_inner,
     reverse_batch,
-    scaled,
+    times,
     weighted_sums,
 )
 from ketformer.engine.qubits.evolve import Engine, evolve, expect, project
@@ -101,7 +102,10 @@ def _polynomial(state: Polynomial, engine: Engine) -> Amplitudes:
 
     def step(states: Amplitudes | None, factors: Array, coefficient: Array) -> Amplitudes:
         terms = reverse_batch(broadcast(evolve(circuit, angles, states, engine), shape))
-        return reverse_batch(scaled(terms, factors).sum(2)) + scaled(jnp.asarray(zero), coefficient)
+        # Behind the barrier, their gradient is summed over amplitudes first, which vector units do well.
+        factors = lax.optimization_barrier(jnp.broadcast_to(factors, shape[::-1]))
+        summed = reverse_batch(times(terms, factors.real, factors.imag).sum(2))
+        return summed + times(jnp.asarray(zero), coefficient.real, coefficient.imag)
 
     total = step(None, factors * coefficients[-1], coefficients[-2])
     for coefficient in coefficients[-3::-1]:

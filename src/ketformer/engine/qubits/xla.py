@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
+from ketformer.engine.qubits.amplitudes import times
 from ketformer.engine.qubits.plan import Kind
 from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, KIND, TARGET, Tables
 
@@ -35,11 +36,6 @@ def _padded_steps(tables: Tables) -> tuple[_Step, int]:
     return _Step(steps[:, KIND], steps[:, TARGET], steps[:, CONTROLS], padded[..., 0], padded[..., 1]), longest_turn
 
 
-def _times(states: Array, real: Array, imaginary: Array) -> Array:
-    a, b = states[:, 0], states[:, 1]
-    return jnp.stack([a * real - b * imaginary, a * imaginary + b * real], 1)
-
-
 def _turn(longest: int, step: _Step, sign: int, angles: Array, states: Array) -> Array:
     """Mix each amplitude with its partner across the target bit. A flip is the case without rotations."""
 
@@ -60,7 +56,7 @@ def _turn(longest: int, step: _Step, sign: int, angles: Array, states: Array) ->
     index = jnp.arange(len(states), dtype=jnp.int32)
     side = jnp.where(index & step.target, -sign, sign).astype(states.dtype)[:, None]
     partners = states.at[index ^ step.target].get(mode="promise_in_bounds", unique_indices=True)
-    turned = _times(states, w, -side * z) + _times(partners, -side * y, -sign * x)
+    turned = times(states, w, -side * z) + times(partners, -side * y, -sign * x)
     active = (index & step.controls) == step.controls
     return jnp.where(active[:, None, None], jnp.where(step.kind == Kind.FLIP, partners, turned), states)
 
@@ -70,7 +66,7 @@ def _phase(n_qubits: int, step: _Step, sign: int, angles: Array, states: Array) 
     masks = jnp.where(high == n_qubits, 0, (1 << high) | (1 << low))
     parities = lax.population_count(jnp.arange(len(states), dtype=jnp.int32)[:, None] & masks) & 1
     phases = jnp.matmul((parities - 0.5).astype(angles.dtype), sign * angles, precision="highest")
-    return _times(states, jnp.cos(phases), jnp.sin(phases))
+    return times(states, jnp.cos(phases), jnp.sin(phases))
 
 
 def sweep(

@@ -106,6 +106,38 @@ def unshear(
     return _unshear(psi, lam, shape, free, s, t, -1.0)
 
 
+@inlined
+def _rotate_reals(tile: Pointer, shape: ShearShape, offset: int, cosine: Vector, s: Vector) -> None:
+    pa, pb, pc, pd = _reals(tile, shape, offset)
+    a, b, c, d = pa[0], pb[0], pc[0], pd[0]
+    pa[0], pb[0], pc[0], pd[0] = cosine * a + s * b, cosine * b - s * a, cosine * c + s * d, cosine * d - s * c
+
+
+@kernel
+def rotate(psi: Pointer, shape: ShearShape, free: int, cosine: Vector, sine: Vector) -> None:
+    """The first rotation of a cyclic `shape`, cosine and all: a controlled gate cannot leave that owing."""
+    offset, s = 0, sine * shape.first_sign
+    while True:
+        _rotate_reals(psi, shape, offset, cosine, s)
+        offset = next_subset(offset, 2 * VECTOR_BYTES * free)
+        if offset == 0:
+            return
+
+
+@kernel
+def unrotate(psi: Pointer, lam: Pointer, shape: ShearShape, free: int, cosine: Vector, sine: Vector) -> Vector:
+    """Undo `rotate`, and return Im <lam|P|psi>."""
+    offset, s, up, down = 0, -sine * shape.first_sign, splat(0.0), splat(0.0)
+    while True:
+        (pa, pb, pc, pd), (pe, pf, pg, ph) = _reals(psi, shape, offset), _reals(lam, shape, offset)
+        up, down = up + pe[0] * pb[0] - pf[0] * pa[0], down + pg[0] * pd[0] - ph[0] * pc[0]
+        _rotate_reals(psi, shape, offset, cosine, s)
+        _rotate_reals(lam, shape, offset, cosine, s)
+        offset = next_subset(offset, 2 * VECTOR_BYTES * free)
+        if offset == 0:
+            return (up + down) * shape.first_sign
+
+
 @kernel
 def rescale(values: Pointer, count: int, factor: Vector) -> None:
     for index in range(count):

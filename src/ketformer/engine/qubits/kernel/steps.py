@@ -62,6 +62,20 @@ def _shear(space: Workspace, step: Pointer, n_tiles: int, backward: bool) -> Non
 
 
 @inlined
+def _controlled_rotation(space: Workspace, step: Pointer, n_tiles: int, backward: bool) -> None:
+    term, start = step[FIRST_TERM], 2 * step[CONTROLS]
+    shape = passes.shear_shape(space.terms[2 * term], (space.terms[2 * term] + 1) % 3, step[TARGET])
+    for tile in range(n_tiles):
+        psi, half = skip(tile_of(space, space.psi, tile), start), _trigonometry(space, term, tile)
+        if backward:
+            lam, gain = skip(tile_of(space, space.lam, tile), start), space.gains[tile]
+            slope = passes.unrotate(psi, lam, shape, step[FREE], half[0], half[1])
+            _slope(space, term, tile)[0] += slope * (gain * gain)
+        else:
+            passes.rotate(psi, shape, step[FREE], half[0], half[1])
+
+
+@inlined
 def _matrix(space: Workspace, step: Pointer, tile: int) -> Quaternion:
     w, x, y, z = splat(1.0), splat(0.0), splat(0.0), splat(0.0)
     for term in range(step[FIRST_TERM], step[END_TERM]):
@@ -155,6 +169,8 @@ def apply(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer) -> Non
             passes.flip(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
     elif _is_shear(space, step):
         _shear(space, step, n_tiles, False)
+    elif step[END_TERM] - step[FIRST_TERM] == 1:
+        _controlled_rotation(space, step, n_tiles, False)
     else:
         for tile in range(n_tiles):
             matrix = _matrix(space, step, tile)
@@ -175,6 +191,8 @@ def undo(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer, d_share
             passes.flip(tile_of(space, space.lam, tile), step[TARGET], step[CONTROLS], step[FREE])
     elif _is_shear(space, step):
         _shear(space, step, n_tiles, True)
+    elif step[END_TERM] - step[FIRST_TERM] == 1:
+        _controlled_rotation(space, step, n_tiles, True)
     else:
         for tile in range(n_tiles):
             _undo_turn(space, step, tile)
