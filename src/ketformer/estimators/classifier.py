@@ -1,4 +1,4 @@
-"""What every classifier shares: checking, tokenizing, training and predicting."""
+"""What every classifier shares: tokenizing, training and predicting."""
 
 import math
 import os
@@ -17,16 +17,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ketformer.backends import EXACT, Backend, Noisy
-from ketformer.data.words import WordTokenizer, as_texts, is_text
+from ketformer.data.words import WordTokenizer, join_windows
 from ketformer.engine.free_memory import require_memory
-from ketformer.estimators.settings import Settings
+from ketformer.estimators.checks import InputChecks
+from ketformer.estimators.inputs import from_torch, plain_labels
 from ketformer.estimators.tokens import TokenRequest, fit_tokenizer
 from ketformer.nn.words import OnWords
-from ketformer.training import in_chunks, log_probabilities, train
+from ketformer.training import in_chunks, log_probabilities, resumed_seed, train
 from ketformer.training.inference import Question
 
 SMALL, LARGE = 1000, 10_000  # numbers of training samples at which defaults change
@@ -39,7 +39,7 @@ def _attention(model: Any, tokens: jax.Array, backend: Backend) -> jax.Array:
     return model.attention(tokens, backend)
 
 
-class Classifier(ClassifierMixin, Settings, ABC):
+class Classifier(ClassifierMixin, InputChecks, ABC):
     """The base of every model. A subclass adds its own settings, and says what tokens and module it wants.
 
     Attributes:
@@ -48,9 +48,12 @@ class Classifier(ClassifierMixin, Settings, ABC):
         model_: the trained Equinox module.
         sizes_: the arguments that `model_` was built with, those chosen from the data included.
         history_: loss and accuracy by epoch.
+        label_column_, brightest_: the name of `y` and the largest value of the training images, or None. The command
+            line finds a table's labels with one, and refuses images on another scale with the other.
     """
 
     model_: Any
+    tokenizer_: Any
     _module: ClassVar[Any]
     noises: ClassVar[frozenset[str]] = frozenset()  # the settings of `Noisy` that can change this model's answers
     takes_text: ClassVar[bool] = True  # then its module takes a `mask`
@@ -97,6 +100,8 @@ class Classifier(ClassifierMixin, Settings, ABC):
         goes_on = self.warm_start and hasattr(self, "model_")
         samples, labels = self._labelled("y", X, y) if goes_on else self._learn_classes(X, y)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        if not isinstance(self.random_state, Integral):
+            self.seed_ = resumed_seed(self.checkpoint, self.seed_)
         if validation_data is not None and not (
             isinstance(validation_data, tuple | list) and len(validation_data) == 2
         ):
@@ -113,7 +118,8 @@ class Classifier(ClassifierMixin, Settings, ABC):
             self._choose_sizes(samples)
             self.model_ = self._build()
 
-        tokens, chosen = self._tokens(samples), self._training_defaults(len(samples))
+        tokens, labels = self._examples(samples, labels)
+        chosen = self._training_defaults(len(labels))
         chosen |= {name: value for name in chosen if (value := getattr(self, name)) is not None}
         if chosen["input_noise"]:
             chosen["input_noise"] *= float(tokens.std(0, dtype=float).max())
@@ -126,8 +132,9 @@ class Classifier(ClassifierMixin, Settings, ABC):
             optimizer=self.optimizer,
             backend=self.backend or EXACT,
             seed=self.seed_,
-            validation=held_out and (self._tokens(held_out[0]), held_out[1]),
+            validation=held_out and self._examples(*held_out),
             patience=self.patience,
+            checkpoint=self.checkpoint,
             progress=None if self.verbose is None else bool(self.verbose),
         )
         self.model_ = jax.device_get(model)  # NumPy weights unpickle in their own precision, on any machine
@@ -158,33 +165,12 @@ class Classifier(ClassifierMixin, Settings, ABC):
             if getattr(self, name, None) not in (None, size):
                 raise ValueError(f"warm_start keeps the fitted {name}={size}, but it is now {getattr(self, name)}.")
 
-    def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
-        if is_text(X):
-            samples, y = as_texts(X), validate_data(self, y=y)
-            check_consistent_length(samples, y)
-            vars(self).pop("n_features_in_", None)
-        else:
-            samples, y = validate_data(self, X, y, allow_nd=True)
-        if samples.size == 0:
-            raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(f"Training needs at least two classes, but y holds only one class: {self.classes_[0]}.")
-        self.sample_shape_ = samples.shape[1:]
-        return samples, labels
-
-    def _labelled(self, name: str, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
-        """More samples of the known classes, with the classes' indices."""
-        samples, labels = self._checked(X), column_or_1d(y)
-        if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
-            raise ValueError(f"{name} holds labels that the first y does not: {sorted(unknown, key=str)}.")
-        if len(samples) != len(labels):
-            raise ValueError(f"{name} has {len(labels)} labels for {len(samples)} samples.")
-        return samples, np.searchsorted(self.classes_, labels)
-
     def predict_log_proba(self, X: ArrayLike) -> NDArray:
-        return self._ask(log_probabilities, X)
+        check_is_fitted(self)
+        if not self._reads_text:
+            return self._ask(log_probabilities, self._tokens(self._checked(X)))
+        rows, owners = self.tokenizer_.windows(self._checked(X))
+        return join_windows(self._ask(log_probabilities, rows), rows, owners)
 
     def predict_proba(self, X: ArrayLike) -> NDArray:
         return np.exp(self.predict_log_proba(X))
@@ -193,10 +179,14 @@ class Classifier(ClassifierMixin, Settings, ABC):
         best = self.predict_log_proba(X).argmax(1)
         return self.classes_[best]
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return super().score(X, plain_labels(y), from_torch(sample_weight))
+
     @available_if(lambda self: hasattr(self._module, "attention"))
     def attention(self, X: ArrayLike) -> NDArray:
         """Attention weights of shape (samples, tokens, memories or tokens). Each row sums to 1."""
-        return self._ask(_attention, X)
+        check_is_fitted(self)
+        return self._ask(_attention, self._tokens(self._checked(X)))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write all that prediction needs to a safetensors file, which `ketformer.load` reads."""
@@ -223,13 +213,6 @@ class Classifier(ClassifierMixin, Settings, ABC):
     def _precision(self) -> AbstractContextManager:
         return jax.enable_x64(self.dtype == "float64")
 
-    def _checked(self, X: ArrayLike) -> NDArray:
-        if self.sample_shape_ == ():
-            return as_texts(X)
-        if len(self.sample_shape_) > 1 and (shape := np.shape(X))[1:] != self.sample_shape_:
-            raise ValueError(f"The model takes samples of shape {self.sample_shape_}, but X has the shape {shape}.")
-        return validate_data(self, X, reset=False, allow_nd=len(self.sample_shape_) > 1)
-
     def _tokens(self, samples: NDArray) -> NDArray:
         with np.errstate(over="ignore", invalid="ignore"):
             tokens = self.tokenizer_.transform(samples, np.dtype(self.dtype).type)
@@ -237,12 +220,17 @@ class Classifier(ClassifierMixin, Settings, ABC):
             raise ValueError(f"The tokens hold NaN or infinity: X has values too large for {self.dtype}.")
         return tokens
 
-    def _ask(self, question: Question, X: ArrayLike) -> NDArray:
-        check_is_fitted(self)
+    def _examples(self, samples: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
+        """Tokens and labels to train or validate on. A long text gives several."""
+        if not self._reads_text:
+            return self._tokens(samples), labels
+        rows, owners = self.tokenizer_.windows(samples)
+        return rows, labels[owners]
+
+    def _ask(self, question: Question, tokens: NDArray) -> NDArray:
         if self.backend is not None:  # `set_params` may have changed it since the fit
             self._check_settings()
         with self._precision():
-            tokens = self._tokens(self._checked(X))
             return in_chunks(question, self.model_, tokens, self.backend or EXACT, self._noise_seed(tokens))
 
     def _noise_seed(self, tokens: NDArray) -> int:

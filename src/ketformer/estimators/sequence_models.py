@@ -1,6 +1,7 @@
 """The quantum models of a sequence that the papers compare with. They take text as well as patches and columns."""
 
-from typing import ClassVar, get_args
+from dataclasses import replace
+from typing import Any, ClassVar, get_args
 
 from numpy.typing import NDArray
 from sklearn.utils._param_validation import StrOptions
@@ -16,6 +17,14 @@ from ketformer.nn.readout import n_readout_wires
 
 _ANGLE_SPREAD = 0.5  # radians
 _MAX_LAYERS = 100
+
+
+def _blind_to_order(classifier: ComparisonClassifier, request: TokenRequest, samples: NDArray) -> TokenRequest:
+    """Patches that each have their own PCA cannot be told apart without their order, so take the whole image's."""
+    if request.n_features is not None or classifier.tokenizer is not None or samples.ndim < 3:
+        return request
+    n_places = (request.n_tokens or request.default_tokens) * (request.width or request.default_width)
+    return replace(request, n_features=min(samples[0].size, n_places))
 
 
 @settings
@@ -43,10 +52,9 @@ class QSANNClassifier(ComparisonClassifier):
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
         width, name = self.n_qubits * (self.n_encoder_layers + 2), "n_qubits * (n_encoder_layers + 2)"
-        n_features = self.n_features
-        if n_features is None and self.tokenizer is None and samples.ndim > 2:
-            n_features = min(samples[0].size, (self.n_tokens or 4) * width)  # its mean would blur patches together
-        return TokenRequest(self.n_tokens, width, name, width, width, _ANGLE_SPREAD, n_features)
+        return _blind_to_order(
+            self, TokenRequest(self.n_tokens, width, name, width, width, _ANGLE_SPREAD, self.n_features), samples
+        )
 
 
 @settings
@@ -68,6 +76,8 @@ class _EmbeddingClassifier(ComparisonClassifier):
 class QMSANClassifier(_EmbeddingClassifier):
     """Self-attention between mixed states, by SWAP tests. A reconstruction.
 
+    It ends in a mean over tokens, so an image's tokens are PCA features of the whole image.
+
     Args:
         n_qubits: also the features of a token. By default 4, or more for many classes.
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
@@ -78,11 +88,14 @@ class QMSANClassifier(_EmbeddingClassifier):
     positions: bool = True
 
     _module = nn.QMSAN
-    _default_rate = 0.008
+    _default_rate = 0.03
     _parameter_constraints: ClassVar[dict[str, list]] = _EmbeddingClassifier._parameter_constraints | {
         "layout": [StrOptions(set(LAYOUTS))],
         "positions": ["boolean"],
     }
+
+    def _token_request(self, samples: NDArray) -> TokenRequest:
+        return _blind_to_order(self, super()._token_request(samples), samples)
 
     def _shape_sizes(self, n_tokens: int, width: int) -> dict[str, int]:
         return {"n_qubits": width}
@@ -97,6 +110,7 @@ class QCSAMClassifier(_EmbeddingClassifier):
         n_layers, n_ffn_layers: of each embedding, and of the feed-forward circuit.
     """
 
+    n_layers: int = 3
     n_heads: int = 1
     n_ffn_layers: int = 1
 
@@ -162,18 +176,19 @@ class HQViTClassifier(_FreeWidthClassifier):
         depth: the layers of the query, key and value circuits.
         rescale: multiply scores by tokens ** 2 and values by tokens * width. False is the paper's form.
         pooling: the paper's "mean" of the tokens cannot see their order, and "flatten" can.
+            By default texts get the first, and all else the second.
     """
 
     n_layers: int = 2
     depth: int = 2
     rescale: bool = True
-    pooling: Pooling = "mean"
+    pooling: Pooling | None = None
 
     _module = nn.HQViT
     _parameter_constraints: ClassVar[dict[str, list]] = _FreeWidthClassifier._parameter_constraints | {
         "depth": [count(0, _MAX_LAYERS)],
         "rescale": ["boolean"],
-        "pooling": [StrOptions(set(get_args(Pooling)))],
+        "pooling": [StrOptions(set(get_args(Pooling))), None],
     }
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
@@ -181,3 +196,7 @@ class HQViTClassifier(_FreeWidthClassifier):
         return TokenRequest(
             self.n_tokens, self.token_width, "token_width", size, 4, 1.0, self.n_features, size, pixels=size == 16
         )
+
+    def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
+        pooling = self.pooling or ("mean" if self._reads_text else "flatten")
+        return super()._sizes(token_shape, n_samples) | {"pooling": pooling}

@@ -3,15 +3,19 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.data import Dataset, load_dataset
+from ketformer.data.frames import Samples, is_frame
 from ketformer.studies.study import Study
 
 Splits = dict[tuple[str, int], Dataset]  # by a task's label and a seed
+
+_DIGESTED_ROWS = 256
 
 
 @dataclass
@@ -26,12 +30,21 @@ class DataRecord:
     files: list[dict[str, Any]]  # each with its name, its sha256 and whether it is the official file
 
 
-def digest(*arrays: NDArray) -> str:
+def _arrays_of(samples: Samples) -> list[NDArray]:
+    """A frame of mixed types goes column by column, so that its numbers need not become text."""
+    is_mixed = is_frame(samples) and any(dtype.kind not in "iuf" for dtype in samples.dtypes)
+    return [np.asarray(cells) for _, cells in samples.items()] if is_mixed else [np.asarray(samples)]
+
+
+def digest(*arrays: Samples) -> str:
     running = hashlib.sha256()
-    for array in arrays:
-        array = array.astype(str) if array.dtype == object else array  # whose bytes would be addresses
-        running.update(f"{array.dtype.str}{array.shape}".encode())
-        running.update(np.ascontiguousarray(array).data)
+    for array in chain.from_iterable(map(_arrays_of, arrays)):
+        # The bytes of objects would be addresses. As text, each is as long as the longest, so they go in chunks.
+        is_objects = array.dtype == object
+        dtype = np.dtype((str, max([1, *map(len, map(str, array.flat))]))) if is_objects else array.dtype
+        running.update(f"{dtype.str}{array.shape}".encode())
+        for start in range(0, len(array), _DIGESTED_ROWS):
+            running.update(np.asarray(array[start : start + _DIGESTED_ROWS], dtype).tobytes())
     return running.hexdigest()
 
 
@@ -41,7 +54,10 @@ def draw_splits(study: Study) -> tuple[Splits, dict[str, DataRecord]]:
     describe = cache(lambda file: {"name": file.path.name, "sha256": file.sha256(), "official": file.is_official()})
     splits, records = {}, {}
     for task in study.tasks:
-        whole, checksums = task.data if isinstance(task.data, Dataset) else load(task.data), []
+        whole, checksums = task.data, []
+        if not isinstance(whole, Dataset):
+            ignore, categorical = tuple(task.ignore or ()), tuple(task.categorical or ())
+            whole = load(whole, label=task.label_column, ignore=ignore, categorical=categorical)
         for seed in study.seeds:
             split = whole.draw(
                 classes=task.classes,
@@ -70,4 +86,4 @@ def with_pixel_noise(split: Dataset, spread: float, seed: int) -> Dataset:
         noise = np.random.default_rng([seed, stream]).standard_normal(samples.shape, np.float32)
         return samples / np.float32(255 if samples.dtype == np.uint8 else 1) + spread * noise
 
-    return replace(split, x_train=noisy(split.x_train, 1), x_test=noisy(split.x_test, 2))
+    return replace(split, x_train=noisy(np.asarray(split.x_train), 1), x_test=noisy(np.asarray(split.x_test), 2))

@@ -8,12 +8,16 @@ from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from ketformer.circuit import Circuit
 from ketformer.engine.native import runs_kernels
 from ketformer.engine.qubits import xla
-from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, times_i
+from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, reverse_batch, times_i
+from ketformer.engine.qubits.blocks import distinct_blocks, with_blocks
+from ketformer.engine.qubits.observables import Paulis
 from ketformer.engine.qubits.tables import Tables, tabulate
 
 Engine = Literal["auto", "kernel", "xla", "autodiff"]
@@ -39,9 +43,9 @@ def kernel_for(engine: Engine, angles: Array) -> ModuleType | None:
 
 
 def _as_columns(
-    circuit: Circuit, angles: Blocks, initial: Amplitudes | None
+    circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine: Engine
 ) -> tuple[tuple[int, ...], Tables, tuple[Array, Array, Array | None]]:
-    """Check a batch, and flatten it with its first axis running fastest, since that is the long one.
+    """Check a batch, and flatten it with its first axis running fastest.
 
     Return its shape, its tables, and its shared angles, varying angles and initial states.
     """
@@ -64,31 +68,65 @@ def _as_columns(
             varying.append(jnp.broadcast_to(block, (*shape, width)).T.reshape(width, batch).astype(dtype))
         else:
             shared.append(block.ravel().astype(dtype))
-    start = None if initial is None else _reverse_batch(broadcast(initial, shape)).reshape(size, 2, batch).astype(dtype)
-    tables = tabulate(circuit, tuple(varies), initial is None)
-    return shape, tables, (jnp.concatenate(shared), jnp.concatenate(varying), start)
+    start = None if initial is None else reverse_batch(broadcast(initial, shape)).reshape(size, 2, batch).astype(dtype)
+    common = jnp.concatenate(shared)
+    parts = with_blocks(circuit, tuple(varies), batch) if batch and kernel_for(engine, common) else circuit.gates
+    matrices = (_matrix(block, common, engine).ravel() for block in distinct_blocks(parts))
+    tables = tabulate(circuit.n_qubits, parts, tuple(varies), initial is None)
+    return shape, tables, (jnp.concatenate([common, *matrices]), jnp.concatenate(varying), start)
 
 
-def _reverse_batch(states: Array) -> Array:
-    return states.transpose(0, 1, *range(states.ndim - 1, 1, -1))
+def _matrix(block: Circuit, shared: Array, engine: Engine) -> Float[Array, "rows 2 columns"]:
+    basis = np.eye(2**block.n_qubits, dtype=shared.dtype)[:, None] * np.array([[1], [0]], shared.dtype)
+    return evolve(block, [shared[: block.n_angles]], basis, engine)
 
 
 @partial(jax.jit, static_argnames=("circuit", "engine"))
 def evolve(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, engine: Engine) -> Amplitudes:
     """Apply `circuit` to `initial`, or to |0...0>. `angles` are blocks, as in `ketformer.circuit.prepare`."""
-    shape, tables, arrays = _as_columns(circuit, angles, initial)
+    shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
     if 0 in shape:
         return jnp.zeros((2**circuit.n_qubits, 2, *shape), arrays[0].dtype)
     kernel = kernel_for(engine, arrays[0])
     final = kernel.sweep(tables, *arrays) if kernel else xla.sweep(tables, *arrays, adjoint=engine != "autodiff")
-    return _reverse_batch(final.reshape(-1, 2, *shape[::-1]))
+    return reverse_batch(final.reshape(-1, 2, *shape[::-1]))
 
 
 @partial(jax.jit, static_argnames=("circuit", "engine"))
 def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: Amplitudes, engine: Engine) -> Array:
     """<bra|ket> for each evolved ket and each of a row of `bras`, laid out (2, bras, *reversed batch shape)."""
-    shape, tables, arrays = _as_columns(circuit, angles, initial)
+    shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
     both = jnp.stack([bras, times_i(bras)], 2).astype(arrays[0].dtype)
     if 0 in (*shape, bras.size) or not (kernel := kernel_for(engine, both)):
-        return contract("apcb,ap...->cb...", both, _reverse_batch(evolve(circuit, angles, initial, engine)))
-    return kernel.sweep_and_project(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])
+        return contract("apcb,ap...->cb...", both, reverse_batch(evolve(circuit, angles, initial, engine)))
+    return kernel.sweep_and_read(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])
+
+
+def _weights_by_copy(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, shape: tuple[int, ...]) -> dict:
+    """The blocks, by place, that alone make a batch's last axis, if running it one copy at a time gains matrices."""
+    rows = {n: block for n, block in enumerate(angles) if len(shape) > 1 and block.shape[:-1] == shape[-1:]}
+    others = (block.shape[:-1] for n, block in enumerate(angles) if n not in rows)
+    rest = jnp.broadcast_shapes(*others, () if initial is None else initial.shape[2:])
+    if not rows or shape[-1] == 1 or rest != (*shape[:-1], 1):
+        return {}
+    varies = (
+        n not in rows and block.size != block.shape[-1]
+        for n, block in enumerate(angles)
+        for _ in range(block.shape[-1])
+    )
+    return rows if distinct_blocks(with_blocks(circuit, tuple(varies), math.prod(rest))) else {}
+
+
+@partial(jax.jit, static_argnames=("circuit", "paulis", "engine"))
+def expect(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, paulis: Paulis, engine: Engine) -> Array:
+    """The expectations in each evolved state, laid out (paulis, *reversed batch shape)."""
+    shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
+    if 0 in shape or not (kernel := kernel_for(engine, arrays[0])):
+        return paulis.expectations(reverse_batch(evolve(circuit, angles, initial, engine)))
+    if rows := _weights_by_copy(circuit, angles, initial, shape):
+
+        def one_copy(own: dict[int, Array]) -> Array:
+            return expect(circuit, [own.get(n, block) for n, block in enumerate(angles)], initial, paulis, engine)[:, 0]
+
+        return lax.map(one_copy, rows).swapaxes(0, 1)
+    return kernel.sweep_and_read(tables, *arrays, paulis).reshape(-1, *shape[::-1])

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeGuard
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from ketformer.circuit import Circuit
@@ -21,10 +22,11 @@ from ketformer.engine.qubits.amplitudes import (
     inverse_root,
     normalise,
     real_inner,
-    scaled,
+    reverse_batch,
+    times,
     weighted_sums,
 )
-from ketformer.engine.qubits.evolve import Engine, evolve, project
+from ketformer.engine.qubits.evolve import Engine, evolve, expect, project
 from ketformer.engine.qubits.observables import Outcomes, Paulis
 from ketformer.engine.qubits.ring import needs_ring, ring_amplitudes
 
@@ -94,13 +96,20 @@ def _polynomial(state: Polynomial, engine: Engine) -> Amplitudes:
         part / (magnitude(part).sum(-1, keepdims=True) + jnp.finfo(part.dtype).eps ** 3)
         for part in (state.weights, state.coefficients)
     )
-    total, start = None, np.eye(2**state.n_qubits * 2, 1, dtype=np.int8).reshape(-1, 2, *[1] * len(state.shape))
-    for coefficient in coefficients[-2::-1]:
-        terms = evolve(state.terms.circuit, state.terms.angles, None if total is None else total[..., None], engine)
-        factors = weights * coefficients[-1] if total is None else weights
-        total = scaled(broadcast(terms, (*state.shape, weights.shape[-1])), factors).sum(-1)
-        total += scaled(jnp.asarray(start, total.dtype), coefficient)
-    assert total is not None
+    circuit, angles, shape = state.terms.circuit, state.terms.angles, (*state.shape, weights.shape[-1])
+    zero = np.eye(2 << state.n_qubits, 1, dtype=weights.real.dtype).reshape(-1, 2, *[1] * len(state.shape))
+    factors = jnp.expand_dims(weights, range(len(shape) - weights.ndim)).T
+
+    def step(states: Amplitudes | None, factors: Array, coefficient: Array) -> Amplitudes:
+        terms = reverse_batch(broadcast(evolve(circuit, angles, states, engine), shape))
+        # Behind the barrier, their gradient is summed over amplitudes first, which vector units do well.
+        factors = lax.optimization_barrier(jnp.broadcast_to(factors, shape[::-1]))
+        summed = reverse_batch(times(terms, factors.real, factors.imag).sum(2))
+        return summed + times(jnp.asarray(zero), coefficient.real, coefficient.imag)
+
+    total = step(None, factors * coefficients[-1], coefficients[-2])
+    for coefficient in coefficients[-3::-1]:
+        total = step(total[..., None], factors, coefficient)
     return total if isinstance(state, UnnormalisedPolynomial) else normalise(total)
 
 
@@ -147,4 +156,6 @@ def measure(state: State, observables: Paulis | Outcomes, engine: Engine) -> Flo
     span = _as_span(state, engine)
     if span and span.gram.size <= math.prod(state.shape):
         return _quadratic(span.weights, observables.matrices(span.basis)).T
+    if not span and isinstance(observables, Paulis) and is_swept(state):
+        return expect(*_as_one_sweep(state, engine), observables, engine).T
     return jnp.moveaxis(observables.expectations(span.amplitudes() if span else amplitudes(state, engine)), 0, -1)

@@ -23,7 +23,7 @@ def _apply_pauli(states: Amplitudes, pauli: str) -> Amplitudes:
 
 
 class Paulis(NamedTuple):
-    strings: Sequence[str]
+    strings: tuple[str, ...]
 
     def expectations(self, states: Amplitudes) -> Float[Array, "paulis *shape"]:
         return jnp.stack([jnp.sum(states * _apply_pauli(states, pauli), (0, 1)) for pauli in self.strings])

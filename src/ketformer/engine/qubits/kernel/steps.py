@@ -1,14 +1,14 @@
 """Apply or undo one row of the table, on each tile of a group."""
 
-from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
-from ketformer.engine.native.simd import any_less, clear, splat
-from ketformer.engine.qubits.kernel import diagonals, passes
+from ketformer.engine.native.memory import Pointer, bit_count, inlined, kernel, skip
+from ketformer.engine.native.simd import any_less, clear, splat, where_less
+from ketformer.engine.qubits.kernel import diagonals, matrices, passes
 from ketformer.engine.qubits.kernel.passes import Quaternion
 from ketformer.engine.qubits.kernel.workspace import Workspace, place, tile_of
 from ketformer.engine.qubits.plan import Kind
 from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, FREE, KIND, TARGET, VARIES
 
-FLIP, PHASE = int(Kind.FLIP), int(Kind.PHASE)
+FLIP, PHASE, MATRIX = int(Kind.FLIP), int(Kind.PHASE), int(Kind.MATRIX)
 _SMALLEST_GAIN = 1e-6  # one more shear, even with the largest tangents, then stays well inside float32
 
 
@@ -30,11 +30,13 @@ def _is_shear(space: Workspace, step: Pointer) -> bool:
 
 @inlined
 def settle(space: Workspace, tile: int, backward: bool) -> None:
-    """Multiply a tile's gain into its amplitudes."""
-    passes.rescale(tile_of(space, space.psi, tile), 2 << space.sizes.n_qubits, space.gains[tile])
+    """Multiply small gains into their amplitudes. Other lanes stay as they are, so no lane's rounding sees another."""
+    gain = space.gains[tile]
+    factor = where_less(gain * gain, _SMALLEST_GAIN**2, gain, 1.0)
+    passes.rescale(tile_of(space, space.psi, tile), 2 << space.sizes.n_qubits, factor)
     if backward:
-        passes.rescale(tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits, space.gains[tile])
-    space.gains[tile] = splat(1.0)
+        passes.rescale(tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits, factor)
+    space.gains[tile] = gain / factor
 
 
 @inlined
@@ -57,6 +59,20 @@ def _shear(space: Workspace, step: Pointer, n_tiles: int, backward: bool) -> Non
         space.gains[tile] = gain = middle_gain * one[0]
         if any_less(gain * gain, _SMALLEST_GAIN**2):
             settle(space, tile, backward)
+
+
+@inlined
+def _controlled_rotation(space: Workspace, step: Pointer, n_tiles: int, backward: bool) -> None:
+    term, start = step[FIRST_TERM], 2 * step[CONTROLS]
+    shape = passes.shear_shape(space.terms[2 * term], (space.terms[2 * term] + 1) % 3, step[TARGET])
+    for tile in range(n_tiles):
+        psi, half = skip(tile_of(space, space.psi, tile), start), _trigonometry(space, term, tile)
+        if backward:
+            lam, gain = skip(tile_of(space, space.lam, tile), start), space.gains[tile]
+            slope = passes.unrotate(psi, lam, shape, step[FREE], half[0], half[1])
+            _slope(space, term, tile)[0] += slope * (gain * gain)
+        else:
+            passes.rotate(psi, shape, step[FREE], half[0], half[1])
 
 
 @inlined
@@ -128,8 +144,21 @@ def _undo_phase(space: Workspace, step: Pointer, tile: int, n_tiles: int) -> Non
 
 
 @inlined
-def apply(space: Workspace, step: Pointer, n_tiles: int) -> None:
-    if step[KIND] == PHASE:
+def _undo_matrix(space: Workspace, step: Pointer, tile: int, shared: Pointer, d_shared: Pointer) -> None:
+    psi, lam, gain = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), space.gains[tile]
+    mask, free, size, matrix = step[TARGET], step[FREE], 1 << bit_count(step[TARGET]), skip(shared, step[FIRST_TERM])
+    matrices.multiply_adjoint(psi, mask, free, matrix, space.diagonal, size)
+    matrices.add_slopes(psi, lam, mask, free, skip(d_shared, step[FIRST_TERM]), size, gain * gain)
+    matrices.multiply_adjoint(lam, mask, free, matrix, space.diagonal, size)
+
+
+@inlined
+def apply(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer) -> None:
+    if step[KIND] == MATRIX:
+        matrix, size = skip(shared, step[FIRST_TERM]), 1 << bit_count(step[TARGET])
+        for tile in range(n_tiles):
+            matrices.multiply(tile_of(space, space.psi, tile), step[TARGET], step[FREE], matrix, space.diagonal, size)
+    elif step[KIND] == PHASE:
         for tile in range(n_tiles):
             if tile == 0 or step[VARIES]:
                 _build_diagonal(space, step, tile)
@@ -140,6 +169,8 @@ def apply(space: Workspace, step: Pointer, n_tiles: int) -> None:
             passes.flip(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
     elif _is_shear(space, step):
         _shear(space, step, n_tiles, False)
+    elif step[END_TERM] - step[FIRST_TERM] == 1:
+        _controlled_rotation(space, step, n_tiles, False)
     else:
         for tile in range(n_tiles):
             matrix = _matrix(space, step, tile)
@@ -147,8 +178,11 @@ def apply(space: Workspace, step: Pointer, n_tiles: int) -> None:
 
 
 @inlined
-def undo(space: Workspace, step: Pointer, n_tiles: int) -> None:
-    if step[KIND] == PHASE:
+def undo(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer, d_shared: Pointer) -> None:
+    if step[KIND] == MATRIX:
+        for tile in range(n_tiles):
+            _undo_matrix(space, step, tile, shared, d_shared)
+    elif step[KIND] == PHASE:
         for tile in range(n_tiles):
             _undo_phase(space, step, tile, n_tiles)
     elif step[KIND] == FLIP:
@@ -157,6 +191,8 @@ def undo(space: Workspace, step: Pointer, n_tiles: int) -> None:
             passes.flip(tile_of(space, space.lam, tile), step[TARGET], step[CONTROLS], step[FREE])
     elif _is_shear(space, step):
         _shear(space, step, n_tiles, True)
+    elif step[END_TERM] - step[FIRST_TERM] == 1:
+        _controlled_rotation(space, step, n_tiles, True)
     else:
         for tile in range(n_tiles):
             _undo_turn(space, step, tile)

@@ -1,0 +1,48 @@
+"""Passes for Pauli expectations. Tiles are laid out as in `passes`.
+
+On those reals a Pauli string only moves entries and flips signs: entry r goes to r ^ flips, with the sign of the
+parity of r & signs, and one more sign for the whole string.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ketformer.engine.native.memory import Pointer, bit_count, kernel
+from ketformer.engine.native.simd import Vector, splat
+
+PAULI_WIDTH = 3
+
+
+def pauli_table(paulis: Sequence[str], n_qubits: int) -> NDArray[np.int32]:
+    def row(pauli: str) -> tuple[int, int, int]:
+        pairs, odd = divmod(pauli.count("Y"), 2)  # each Y brings a factor of i
+        flips, signs = (
+            sum(2 << n_qubits - 1 - wire for wire, letter in enumerate(pauli) if letter in own) for own in ("XY", "YZ")
+        )
+        return flips + odd, signs + odd, (-1) ** pairs
+
+    return np.array(list(map(row, paulis)), np.int32).reshape(-1, PAULI_WIDTH)
+
+
+@kernel
+def expectation(psi: Pointer, height: int, pauli: Pointer, factors: Pointer) -> Vector:
+    """`factors` is room for two vectors."""
+    flips, signs, real, imaginary = pauli[0], pauli[1], splat(0.0), splat(0.0)
+    factors[0], factors[1] = splat(1.0), splat(-1.0)
+    for row in range(0, height, 2):
+        factor, partner = factors[bit_count(row & signs) & 1], row ^ flips
+        real += factor * psi[row] * psi[partner]
+        imaginary += factor * psi[row + 1] * psi[partner ^ 1]
+    return pauli[2] * (real + factors[signs & 1] * imaginary)
+
+
+@kernel
+def add_gradient(psi: Pointer, lam: Pointer, height: int, pauli: Pointer, factors: Pointer, slope: Vector) -> None:
+    flips, signs = pauli[0], pauli[1]
+    factors[0], factors[1] = 2 * pauli[2] * slope, -2 * pauli[2] * slope
+    for row in range(0, height, 2):
+        parity, partner = bit_count(row & signs) & 1, row ^ flips
+        lam[partner] += factors[parity] * psi[row]
+        lam[partner ^ 1] += factors[parity ^ signs & 1] * psi[row + 1]
