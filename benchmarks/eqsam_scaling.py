@@ -18,7 +18,7 @@ def random_tokens(n_samples, n_tokens, n_qubits):
 
 def step_seconds(model, n_tokens):
     data, epochs = random_tokens(64, n_tokens, 4), 1
-    classifier = model(tokenizer="passthrough", epochs=1, verbose=False).fit(*data)
+    classifier = model(tokenizer="passthrough", n_layers=3, epochs=1, verbose=False).fit(*data)
     while True:
         began = time.perf_counter()
         classifier.set_params(epochs=epochs).fit(*data)
@@ -53,7 +53,9 @@ def train_deep(n_layers):
 
 def predict_many(n_images):
     images = np.random.default_rng(0).integers(256, size=(n_images, 28, 28), dtype=np.uint8)
-    classifier = kf.EQSAMClassifier(n_qubits=8, epochs=1, verbose=False).fit(images[:600], np.arange(600) % 3)
+    classifier = kf.EQSAMClassifier(n_qubits=8, n_layers=3, epochs=1, verbose=False).fit(
+        images[:600], np.arange(600) % 3
+    )
     classifier.predict(images[:8192])
     began = time.perf_counter()
     classifier.predict(images)

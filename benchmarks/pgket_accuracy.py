@@ -1,11 +1,7 @@
 """PGKET under its paper's protocol, beside its controls and classical models on the same 16 PCA features.
 
-The first five classes, 30 training and 10 test images each, 10 splits, last epoch. With --full: all of MNIST and
-Fashion-MNIST, with no arguments to the classifier.
+The first five classes, 30 training and 10 test images each, 10 splits, last epoch.
 """
-
-import sys
-import time
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -56,14 +52,5 @@ def protocol():
     print_row("PGKET's lead", (f"{gap:+.1f} ± {error:.1f}" for gap, error in zip(gaps.mean(0), errors, strict=True)))
 
 
-def full():
-    for data in map(kf.load_dataset, ("mnist", "fashion-mnist")):
-        began = time.perf_counter()
-        model = kf.PGKETClassifier(random_state=0, verbose=False).fit(data.x_train, data.y_train)
-        print(
-            f"{data.name}: fitted in {time.perf_counter() - began:.0f} s, {model.score(data.x_test, data.y_test):.2%}"
-        )
-
-
 if __name__ == "__main__":
-    full() if "--full" in sys.argv else protocol()
+    protocol()

@@ -63,6 +63,17 @@ def test_a_folder_of_format_1_opens(run, tmp_path):
     assert "Paired differences" in out
 
 
+def test_an_older_releases_study_goes_on_unless_its_defaults_have_changed(tmp_path, monkeypatch):
+    folder = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "old")
+    study = open_results(folder).study
+    next(path for path in (folder / "runs").iterdir() if '"SVM"' in path.read_text()).unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr("ketformer.EQSAMClassifier._follows_paper", False)
+        with pytest.raises(ValueError, match=r"from ketformer 0\.1\.0, which chose another temperature"):
+            run_study(study, folder, jobs=1)
+    assert len(run_study(study, folder, jobs=1).records) == 4
+
+
 def test_a_failed_run_is_reported_and_the_others_go_on(tmp_path):
     results = run_study(
         small_study([Model("eqsam", {"learning_rate": 1e300}, label="wild"), "eqsam"]), tmp_path, jobs=1

@@ -3,19 +3,19 @@
 from typing import Any
 
 from ketformer import nn
-from ketformer.estimators.pgket import _GaussianClassifier
+from ketformer.estimators.pgket import EncoderDecoderClassifier
 from ketformer.estimators.settings import settings
 
 
 @settings
-class TransformerClassifier(_GaussianClassifier):
+class TransformerClassifier(EncoderDecoderClassifier):
     """`PGKETClassifier` with ordinary softmax attention. `n_modes` is the width inside it."""
 
     _module = nn.SoftmaxTransformer
 
 
 @settings
-class ExternalClassifier(_GaussianClassifier):
+class ExternalClassifier(EncoderDecoderClassifier):
     """`PGKETClassifier` with external attention, to 64 memories unless `n_memories` says otherwise."""
 
     _module = nn.ExternalTransformer

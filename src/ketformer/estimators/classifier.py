@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ketformer.backends import EXACT, Backend, Noisy
+from ketformer.backends import EXACT, Noisy
 from ketformer.data.words import WordTokenizer, join_windows
 from ketformer.engine.free_memory import require_memory
 from ketformer.estimators.checks import InputChecks
@@ -33,10 +32,6 @@ SMALL, LARGE = 1000, 10_000  # numbers of training samples at which defaults cha
 _DEFAULT_STEPS = 5000
 _VALIDATION_FRACTION = 0.1
 _COPIES_OF_WEIGHTS = 8  # the weights, their gradient and Adam's two moments, before and after a call
-
-
-def _attention(model: Any, tokens: jax.Array, backend: Backend) -> jax.Array:
-    return model.attention(tokens, backend)
 
 
 class Classifier(ClassifierMixin, InputChecks, ABC):
@@ -181,12 +176,6 @@ class Classifier(ClassifierMixin, InputChecks, ABC):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         return super().score(X, plain_labels(y), from_torch(sample_weight))
-
-    @available_if(lambda self: hasattr(self._module, "attention"))
-    def attention(self, X: ArrayLike) -> NDArray:
-        """Attention weights of shape (samples, tokens, memories or tokens). Each row sums to 1."""
-        check_is_fitted(self)
-        return self._ask(_attention, self._tokens(self._checked(X)))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write all that prediction needs to a safetensors file, which `ketformer.load` reads."""

@@ -4,9 +4,8 @@ import inspect
 from typing import Any, ClassVar
 
 from ketformer.estimators.classifier import Classifier
+from ketformer.estimators.defaults import text_epochs
 from ketformer.estimators.settings import settings
-
-_TEXT_EPOCHS = 10  # word vectors soon learn the training texts by heart
 
 
 @settings
@@ -26,5 +25,7 @@ class ComparisonClassifier(Classifier):
         return chosen | self._shape_sizes(*token_shape) | {"n_classes": len(self.classes_)}
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
-        defaults = super()._training_defaults(n_samples) | {"learning_rate": self._default_rate}
-        return defaults | {"epochs": min(defaults["epochs"], _TEXT_EPOCHS)} if self._reads_text else defaults
+        defaults = super()._training_defaults(n_samples)
+        if self._reads_text:  # on held-out reviews, these models did better with twice EQSAM's epochs
+            defaults["epochs"] = 2 * text_epochs(n_samples, defaults["batch_size"])
+        return defaults | {"learning_rate": self._default_rate}

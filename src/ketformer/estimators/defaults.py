@@ -1,4 +1,4 @@
-"""Rules by which EQSAM's and PGKET's training follows the size of the data."""
+"""Rules by which training follows the size of the data."""
 
 _TEXT_EPOCHS, _TEXT_STEPS = 5, 125
 

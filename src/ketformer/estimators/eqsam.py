@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ketformer import nn
 from ketformer.engine.qubits.evolve import check_qubits
-from ketformer.estimators.classifier import LARGE, SMALL, Classifier
+from ketformer.estimators.attending import AttendingClassifier
+from ketformer.estimators.classifier import LARGE, SMALL
 from ketformer.estimators.defaults import fading, text_epochs
 from ketformer.estimators.settings import count, settings
 from ketformer.estimators.tokens import TokenRequest
@@ -20,7 +21,7 @@ _MAX_LAYERS = 1000
 
 
 @settings
-class _OverlapClassifier(Classifier):
+class _OverlapClassifier(AttendingClassifier):
     n_qubits: int | None = None
     n_layers: int | None = None
     n_ffn_layers: int = 1
@@ -28,7 +29,7 @@ class _OverlapClassifier(Classifier):
     entangle: bool = True
 
     noises = frozenset({"shots", "depolarizing", "gate_error", "readout_error"})
-    _parameter_constraints: ClassVar[dict[str, list]] = Classifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(), None],
         "n_layers": [count(0, _MAX_LAYERS), None],
         "n_ffn_layers": [count(0, _MAX_LAYERS)],
@@ -83,7 +84,7 @@ class EQSAMClassifier(_OverlapClassifier):
     free_memories: bool | None = None
 
     _module = nn.EQSAM
-    _parameter_constraints: ClassVar[dict[str, list]] = _OverlapClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_memories": [count(), None],
         "free_memories": ["boolean", None],
     }

@@ -41,9 +41,7 @@ class QCNNClassifier(_FeatureClassifier):
     encoding: qcnn.Encoding = "angle"
 
     _module = nn.QCNN
-    _parameter_constraints: ClassVar[dict[str, list]] = _FeatureClassifier._parameter_constraints | {
-        "encoding": [StrOptions(set(qcnn.N_FEATURES))]
-    }
+    _parameter_constraints: ClassVar[dict[str, list]] = {"encoding": [StrOptions(set(qcnn.N_FEATURES))]}
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
         width = qcnn.N_FEATURES[self.encoding]
@@ -64,7 +62,7 @@ class SQNNClassifier(_FeatureClassifier):
 
     _module = nn.SQNN
     _default_rate = 0.02
-    _parameter_constraints: ClassVar[dict[str, list]] = _FeatureClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_tokens": [count(1, MAX_QUBITS - 1), None],
         "n_qubits": [count(1, MAX_QUBITS - 1), None],
         "couplings": [StrOptions({"XYZ", "XYY"})],
@@ -93,7 +91,7 @@ class TRVQCClassifier(_FeatureClassifier):
     bond: int = 8
 
     _module = nn.TRVQC
-    _parameter_constraints: ClassVar[dict[str, list]] = _FeatureClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(1, _MAX_RING_QUBITS), None],
         "n_layers": [count(1, _MAX_LAYERS)],
         "bond": [count()],
@@ -130,7 +128,7 @@ class QSANClassifier(_AmplitudeClassifier):
     n_layers: int = 2
 
     _module = nn.QSAN
-    _parameter_constraints: ClassVar[dict[str, list]] = _FeatureClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(1, MAX_QUBITS // 4)],
         "n_layers": [count(1, _MAX_LAYERS)],
     }
@@ -150,7 +148,7 @@ class QKSANClassifier(_AmplitudeClassifier):
     ansatz: qksan.Ansatz = "hardware-efficient"
 
     _module = nn.QKSAN
-    _parameter_constraints: ClassVar[dict[str, list]] = _FeatureClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(1, MAX_QUBITS // 2)],
         "encoding": [StrOptions(set(get_args(qksan.Encoding)))],
         "ansatz": [StrOptions(set(get_args(qksan.Ansatz)))],
@@ -175,7 +173,7 @@ class GQHANClassifier(_AmplitudeClassifier):
     n_rounds: int = 1
 
     _module = nn.GQHAN
-    _parameter_constraints: ClassVar[dict[str, list]] = _FeatureClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(2, 8)],
         "n_rounds": [count(1, _MAX_LAYERS)],
     }

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 from ketformer import nn
-from ketformer.estimators.classifier import LARGE, SMALL, Classifier
+from ketformer.estimators.attending import AttendingClassifier
+from ketformer.estimators.classifier import LARGE, SMALL
 from ketformer.estimators.defaults import fading, text_epochs
 from ketformer.estimators.settings import count, settings
 from ketformer.estimators.tokens import TokenRequest
@@ -14,7 +15,9 @@ _MAX_MODES, _MAX_HEADS, _MAX_LAYERS = 1024, 64, 100
 
 
 @settings
-class _GaussianClassifier(Classifier):
+class EncoderDecoderClassifier(AttendingClassifier):
+    """PGKET's transformer, whatever the attention in its encoder."""
+
     n_modes: int | None = None
     n_heads: int = 1
     n_layers: int = 1
@@ -22,7 +25,7 @@ class _GaussianClassifier(Classifier):
     n_memories: int | None = None
     token_width: int | None = None
 
-    _parameter_constraints: ClassVar[dict[str, list]] = Classifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_modes": [count(2, _MAX_MODES), None],
         "n_heads": [count(1, _MAX_HEADS)],
         "n_layers": [count(1, _MAX_LAYERS)],
@@ -64,7 +67,7 @@ class _GaussianClassifier(Classifier):
 
 
 @settings
-class PGKETClassifier(_GaussianClassifier):
+class PGKETClassifier(EncoderDecoderClassifier):
     """A transformer whose encoder scores pairs of tokens with a photonic circuit.
 
     Settings left as None are chosen from the data. `Settings` describes those that all models share.
@@ -82,7 +85,7 @@ class PGKETClassifier(_GaussianClassifier):
 
 
 @settings
-class GKSAMClassifier(_GaussianClassifier):
+class GKSAMClassifier(EncoderDecoderClassifier):
     """`PGKETClassifier` with a free matrix in place of the optical circuit. It ignores the backend."""
 
     _module = nn.GKSAM

@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import StrOptions
 from ketformer import nn
 from ketformer.circuit.templates.layers import LAYOUTS, Layout
 from ketformer.engine.qubits.evolve import MAX_QUBITS
+from ketformer.estimators.attending import AttendingClassifier
 from ketformer.estimators.comparison import ComparisonClassifier
 from ketformer.estimators.settings import count, settings
 from ketformer.estimators.tokens import TokenRequest
@@ -28,7 +29,7 @@ def _blind_to_order(classifier: ComparisonClassifier, request: TokenRequest, sam
 
 
 @settings
-class QSANNClassifier(ComparisonClassifier):
+class QSANNClassifier(AttendingClassifier, ComparisonClassifier):
     """Quantum self-attention with Gaussian scores between measured queries and keys.
 
     It ignores the order of tokens, so an image's tokens are PCA features of the whole image.
@@ -44,7 +45,7 @@ class QSANNClassifier(ComparisonClassifier):
 
     _module = nn.QSANN
     _default_rate = 0.008
-    _parameter_constraints: ClassVar[dict[str, list]] = ComparisonClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(1, MAX_QUBITS)],
         "n_encoder_layers": [count(0, 4)],
         "n_layers": [count(0, _MAX_LAYERS)],
@@ -58,11 +59,11 @@ class QSANNClassifier(ComparisonClassifier):
 
 
 @settings
-class _EmbeddingClassifier(ComparisonClassifier):
+class _EmbeddingClassifier(AttendingClassifier, ComparisonClassifier):
     n_qubits: int | None = None
     n_layers: int = 1
 
-    _parameter_constraints: ClassVar[dict[str, list]] = ComparisonClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(1, MAX_QUBITS), None],
         "n_layers": [count(0, _MAX_LAYERS)],
     }
@@ -89,7 +90,7 @@ class QMSANClassifier(_EmbeddingClassifier):
 
     _module = nn.QMSAN
     _default_rate = 0.03
-    _parameter_constraints: ClassVar[dict[str, list]] = _EmbeddingClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "layout": [StrOptions(set(LAYOUTS))],
         "positions": ["boolean"],
     }
@@ -115,7 +116,7 @@ class QCSAMClassifier(_EmbeddingClassifier):
     n_ffn_layers: int = 1
 
     _module = nn.QCSAM
-    _parameter_constraints: ClassVar[dict[str, list]] = _EmbeddingClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_heads": [count(1, 16)],
         "n_ffn_layers": [count(0, _MAX_LAYERS)],
     }
@@ -129,7 +130,7 @@ class _FreeWidthClassifier(ComparisonClassifier):
     token_width: int | None = None
 
     _default_rate = 0.009
-    _parameter_constraints: ClassVar[dict[str, list]] = ComparisonClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "token_width": [count(), None],
         "n_layers": [count(1, _MAX_LAYERS)],
     }
@@ -155,7 +156,7 @@ class QuixerClassifier(_FreeWidthClassifier):
     head_width: int = 32
 
     _module = nn.Quixer
-    _parameter_constraints: ClassVar[dict[str, list]] = _FreeWidthClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(2, MAX_QUBITS)],
         "degree": [count(1, 16)],
         "head_width": [count()],
@@ -166,7 +167,7 @@ class QuixerClassifier(_FreeWidthClassifier):
 
 
 @settings
-class HQViTClassifier(_FreeWidthClassifier):
+class HQViTClassifier(AttendingClassifier, _FreeWidthClassifier):
     """A vision transformer that holds a whole image in one state, and attends by one SWAP test.
 
     By default an image becomes 16 patches of 4 x 4 pixels, and other samples have tokens of 4 features.
@@ -185,7 +186,7 @@ class HQViTClassifier(_FreeWidthClassifier):
     pooling: Pooling | None = None
 
     _module = nn.HQViT
-    _parameter_constraints: ClassVar[dict[str, list]] = _FreeWidthClassifier._parameter_constraints | {
+    _parameter_constraints: ClassVar[dict[str, list]] = {
         "depth": [count(0, _MAX_LAYERS)],
         "rescale": ["boolean"],
         "pooling": [StrOptions(set(get_args(Pooling))), None],

@@ -1,6 +1,7 @@
 """The settings that every classifier has, and their checks."""
 
 import os
+from collections import ChainMap
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -28,7 +29,12 @@ def count(lowest: int = 1, highest: int | None = None) -> Interval:
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def settings(cls: type[T]) -> type[T]:
-    """Turn a class's fields, inherited ones too, into the `__init__` that scikit-learn wants: it only stores."""
+    """Turn a class's fields, inherited ones too, into the `__init__` that scikit-learn wants: it only stores.
+
+    Its constraints join those that it inherits.
+    """
+    own = (vars(base).get("_parameter_constraints", {}) for base in cls.__mro__)
+    cls._parameter_constraints = dict(ChainMap(*own))  # type: ignore[attr-defined]
     return dataclass(cls, kw_only=True, eq=False, repr=False)
 
 
@@ -49,7 +55,6 @@ class Settings(BaseEstimator):
             Without `validation_data`, a tenth of the training data is held out.
         warm_start: let `fit` go on from the fitted weights, keeping the tokenizer, classes and sizes.
         checkpoint: a file that keeps the run, from which the same `fit` goes on to the same result.
-        uniform_attention: a control, in which attention weighs everything alike.
         backend: how measurements are made; `Exact()` by default. It can be changed after fitting.
         dtype: "float32" or "float64".
         random_state: seeds weights, batches and noise.
@@ -69,7 +74,6 @@ class Settings(BaseEstimator):
     patience: int | None = None
     warm_start: bool = False
     checkpoint: str | os.PathLike | None = None
-    uniform_attention: bool = False
     backend: Backend | None = None
     dtype: str = "float32"
     random_state: int | np.random.RandomState | None = None
@@ -86,7 +90,6 @@ class Settings(BaseEstimator):
         "input_noise": [Interval(Real, 0, None, closed="left"), None],
         "warm_start": ["boolean"],
         "checkpoint": [str, os.PathLike, None],
-        "uniform_attention": ["boolean"],
         "schedule": [StrOptions(set(SCHEDULES))],
         "optimizer": [HasMethods(["init", "update"]), None],
         "patience": [count(), None],

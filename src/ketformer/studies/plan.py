@@ -1,8 +1,10 @@
 """Check a study against its models and data, and list its runs with their controls and baselines."""
 
 import dataclasses
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from ketformer.estimators.classifier import Classifier
 from ketformer.estimators.inputs import named
 from ketformer.estimators.registry import classifier_named
 from ketformer.studies.baselines import BASELINES
-from ketformer.studies.results import Entrant
+from ketformer.studies.results import Entrant, Record
 from ketformer.studies.runs import Run, build
 from ketformer.studies.splits import Splits
 from ketformer.studies.study import Model, Study, Task, require_distinct
@@ -90,6 +92,20 @@ def _with_sizes(model: Model, split: Dataset) -> Classifier:
     except ValueError as error:
         raise ValueError(f"{model.label}: {error}") from error
     return classifier
+
+
+def check_resumable(stored: Iterable[tuple[Run, Record]], splits: Splits) -> None:
+    """Defaults change between releases, and one row of a table must not mix two models."""
+    examples = {(run.task, run.label): (run, record) for run, record in stored if not run.baseline}
+    for run, record in examples.values():
+        if (release := record.versions["ketformer"]) != version("ketformer"):
+            model = replace(run.model, settings=run.model.settings | record.tuned)
+            sizes = _with_sizes(model, splits[run.task, run.seed]).sizes_
+            if changed := [name for name, size in sizes.items() if record.settings.get(name, False) != size]:
+                raise ValueError(
+                    f"The stored runs of {run.label} are from ketformer {release}, which chose another {changed[0]}. "
+                    "Finish the study with that release, or start it in another folder."
+                )
 
 
 def _feature_owners(study: Study, splits: Splits) -> dict[str, str]:

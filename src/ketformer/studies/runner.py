@@ -42,7 +42,9 @@ def run_study(
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(closing(cluster.connect(scheduler)))
         store = Store.claim(Path(out), study, data, entrants)
-        due = [run for run in runs if store.load(run.task, run.label, run.seed) is None]
+        records = [(run, store.load(run.task, run.label, run.seed)) for run in runs]
+        if due := [run for run, record in records if record is None]:
+            plan.check_resumable(((run, record) for run, record in records if record), splits)
         console.print(f"{len(runs)} runs: {len(runs) - len(due)} already stored, {len(due)} to do")
         outcomes = (
             local.run_locally(due, splits, jobs) if client is None else cluster.run_on_cluster(due, splits, client)
