@@ -101,3 +101,15 @@ finally:
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "only one class" in done.stderr
     assert done.stdout == "[]\n"
+
+
+def test_predict_reads_the_column_of_text_that_the_model_was_trained_on(run, tmp_path):
+    (tmp_path / "old.csv").write_text("review,mood\n" + "so good,glad\nso bad,sad\nvery good,glad\nvery bad,sad\n" * 5)
+    assert run("train", "qsann", "--data", tmp_path / "old.csv", "--label", "mood", "--out", tmp_path / "model")[0] == 0
+    (tmp_path / "new.csv").write_text("title,Review\nso very very bad,so good\nso very very good,so bad\n")
+    rows = run("predict", tmp_path / "model", tmp_path / "new.csv")[1].splitlines()[1:]
+    assert [row.split(",")[0] for row in rows] == ["glad", "sad"]
+    (tmp_path / "new.csv").write_text("title,body\nso very very bad,so good\n" + "so very good,so bad\n" * 3)
+    status, _, messages = run("predict", tmp_path / "model", tmp_path / "new.csv")
+    assert status == 1
+    assert "Several columns hold text" in messages

@@ -15,7 +15,7 @@ from ketformer.data.sources import SOURCES
 
 
 def idx(array):
-    return gzip.compress(struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes())
+    return gzip.compress(struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes(), mtime=0)
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -82,7 +82,9 @@ def test_a_failed_download_gives_advice_and_leaves_nothing(mirror, tmp_path, fau
     gc.collect()
 
 
-@pytest.mark.parametrize("content", [b"", b"text", gzip.compress(b"text"), idx(np.zeros((9, 9), np.uint8))[:-12]])
+@pytest.mark.parametrize(
+    "content", [b"", b"text", gzip.compress(b"text", mtime=0), idx(np.zeros((9, 9), np.uint8))[:-12]]
+)
 def test_a_damaged_file_is_named(mirror, tmp_path, content):
     kf.load_dataset("mnist")
     (tmp_path / "data/mnist/t10k-images-idx3-ubyte.gz").write_bytes(content)

@@ -51,7 +51,11 @@ def test_resized_patches_are_means_of_their_pixels():
 
 def test_bounded_features_span_the_training_range_and_others_are_clipped():
     table = np.random.default_rng(0).normal(size=(50, 3)) * [1, 100, 0]
-    tokenizer = fit_whole(table, (1, 3), 1.0, None).bounded(table, together=False)
+    tokenizer = fit_whole(table, (1, 3), 1.0, None).bounded(table, "each")
     for samples in table, 10 * table:
         tokens = tokenizer.transform(samples)[:, 0]
         np.testing.assert_allclose([tokens.min(0), tokens.max(0)], [[0, 0, 0], [1, 1, 0]], atol=1e-6)
+    assert (
+        fit_whole(table[:, :1], (1, 4), 1.0, None).bounded(table[:, :1], "amplitudes").transform(table[:, :1])[..., -1]
+        == 1
+    ).all()

@@ -12,6 +12,7 @@ def test_words_ignore_case_punctuation_and_the_kind_of_apostrophe():
     assert words_of("Don\u2019t GO, don't-go! 'Caf\u00e9' cafe\u0301 4x4") == ["don't", "go"] * 2 + ["café"] * 2 + [
         "4x4"
     ]
+    assert words_of("हिन्दी भाषा") == ["हिन्दी", "भाषा"]
 
 
 def test_rows_number_the_commonest_words_first_and_are_padded():

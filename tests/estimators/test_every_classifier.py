@@ -137,6 +137,12 @@ def test_a_model_of_fixed_features_says_why_it_takes_no_text(name):
         classifier_named(name)().fit(TEXTS, np.arange(len(TEXTS)) % 2)
 
 
+@pytest.mark.parametrize("name", ["qsan", "qksan", "gqhan"])
+def test_amplitudes_keep_the_size_of_a_lone_feature(name):
+    x = np.linspace(0, 1, 64)[:, None]
+    assert classifier_named(name)(random_state=0).fit(x, x[:, 0] > 0.5).score(x, x[:, 0] > 0.5) > 0.9
+
+
 @every_model
 @pytest.mark.real_data
 def test_its_defaults_tell_zeros_from_ones(name):

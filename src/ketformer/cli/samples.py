@@ -29,7 +29,9 @@ def read_file(path: Path, estimator: Any, label: str | None = None) -> "Part":
     from ketformer.data.refusals import naming
 
     columns = getattr(estimator.tokenizer_, "columns", None)
-    expected = Expected(estimator.sample_shape_, columns, label or estimator.label_column_, estimator.brightest_)
+    expected = Expected(
+        estimator.sample_shape_, columns, label or estimator.label_column_, estimator.brightest_, estimator.text_column_
+    )
     with naming(path):
         part = read_for_model(path, expected)
         if label is not None and part.labels is None:

@@ -66,7 +66,7 @@ def train(
         estimator.set_params(**chosen).fit(dataset.x_train, dataset.y_train)
     seconds = time.perf_counter() - began
     if out is not None:
-        estimator.label_column_ = dataset.label_column
+        estimator.label_column_, estimator.text_column_ = dataset.label_column, dataset.text_column
         estimator.save(out)
     result = {
         "model": model.lower(),

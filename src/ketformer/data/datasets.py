@@ -23,7 +23,7 @@ class Dataset:
 
     Attributes:
         held_out: whether the test split was held out of files that had none.
-        label_column: the column that a table's labels came from.
+        label_column, text_column: the columns that a table's labels and texts came from.
     """
 
     name: str
@@ -34,6 +34,7 @@ class Dataset:
     files: tuple[DataFile, ...] = ()
     held_out: bool = False
     label_column: str | None = None
+    text_column: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("x_train", "y_train", "x_test", "y_test"):
@@ -136,7 +137,9 @@ def _load_own(path: Path, label: str | None, ignore: Sequence[str], categorical:
     with naming(path):
         train, test, held_out = read_labelled(path, None if label is None else str(label), ignore, categorical)
     splits = train.samples, np.asarray(train.labels), test.samples, np.asarray(test.labels)
-    return Dataset(str(path), *splits, held_out=held_out, label_column=train.label_column)
+    return Dataset(
+        str(path), *splits, held_out=held_out, label_column=train.label_column, text_column=train.text_column
+    )
 
 
 def load_dataset(

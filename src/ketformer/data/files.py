@@ -27,6 +27,7 @@ class Expected(NamedTuple):
     columns: "Sequence[Column] | None"
     label_column: str | None
     brightest: float | None  # of the training images' values
+    text_column: str | None = None
 
 
 def _read_arrays(path: Path) -> Parts | None:
@@ -109,7 +110,7 @@ def read_for_model(path: Path, expected: Expected) -> Part:
     from ketformer.data.tables import reading
 
     if not expected.shape:
-        return reading.read_sentences(path, expected.label_column)
+        return reading.read_sentences(path, expected.label_column, expected.text_column)
     if expected.columns is None:
         return reading.read_unnamed_columns(path, expected.shape[0])
     return reading.read_columns(path, expected.columns, expected.label_column)

@@ -61,7 +61,9 @@ def read_class_folders(root: Path) -> Parts:
     train_folder, test_folder = _splits(root)
     train, test = _class_images(train_folder or root), _class_images(test_folder)
     if not train:
-        raise ValueError("It holds no subfolders of images, one for each class, and no IDX files.")
+        raise ValueError(
+            "It holds no subfolders of images, one for each class, and no IDX files. Give texts as one table."
+        )
     classes = set(train.values())
     limits.CLASSES.check(len(classes))
     spellings = {folded(name): name for name in classes}

@@ -16,6 +16,7 @@ class Part(NamedTuple):
     labels: NDArray | None = None
     files: Sequence[str] | None = None  # where each sample is a file
     label_column: str | None = None
+    text_column: str | None = None
 
     def rows(self, chosen: NDArray) -> "Part":
         labels = None if self.labels is None else self.labels[chosen]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from sklearn.decomposition import PCA
 
 _CHUNK_VALUES = 2**17  # converted to floats at a time, so that they stay in the cache
 _MAX_FIT_VALUES = 2**24  # more samples than this holds would not move the leading components
+_BELOW_ALL = -1e30
+
+MinMax = Literal["each", "together", "amplitudes"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +46,17 @@ class LinearTokenizer:
         low, high = self.bounds.astype(dtype)
         return np.clip((tokens - low) / np.where(high > low, high - low, 1), 0, 1)
 
-    def bounded(self, samples: NDArray, *, together: bool) -> "LinearTokenizer":
-        """Min-max scaling to [0, 1]: of each feature, or `together`, which keeps their spreads in proportion."""
-        tokens, axis = self.transform(_for_fitting(samples), np.float64), None if together else 0
-        bounds = (np.broadcast_to(bound, self.token_shape) for bound in (tokens.min(axis), tokens.max(axis)))
-        return replace(self, bounds=np.array(list(bounds)))
+    def bounded(self, samples: NDArray, min_max: MinMax) -> "LinearTokenizer":
+        """Scale "each" feature to [0, 1], or all "together", which keeps their spreads in proportion.
+
+        "amplitudes" is "each", but a spare last place holds 1, so that normalising the token loses nothing.
+        """
+        tokens, axis = self.transform(_for_fitting(samples), np.float64), None if min_max == "together" else 0
+        bounds = np.array([np.broadcast_to(bound, self.token_shape) for bound in (tokens.min(axis), tokens.max(axis))])
+        n_varying = np.count_nonzero(self.weights.reshape(-1, self.weights.shape[-1]).any(0))
+        if min_max == "amplitudes" and n_varying < tokens[0].size:
+            bounds[:, -1, -1] = _BELOW_ALL
+        return replace(self, bounds=bounds)
 
 
 def _patches(shape: tuple[int, ...], grid: tuple[int, int]) -> Iterator[tuple[slice, ...]]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -17,8 +17,6 @@ PADDING, UNKNOWN, FIRST_WORD = range(3)  # nn/words.py counts the same way
 MAX_WORDS = 20_000  # in the vocabulary
 _LONGEST_DEFAULT = 128  # words in a row
 
-_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
-
 
 def is_text(samples: Any) -> bool:
     """Whether `samples` is a flat sequence with a string in it."""
@@ -27,16 +25,28 @@ def is_text(samples: Any) -> bool:
 
 
 def as_texts(samples: Any) -> NDArray[np.object_]:
+    if isinstance(samples, np.ndarray) and samples.shape[1:] == (1,):
+        samples = samples[:, 0]
     if not is_text(samples):
-        raise ValueError(f"The model takes a list of texts, but X is not one: it is a {type(samples).__name__}.")
+        raise ValueError(f"The model takes a list of texts, but got {samples!r:.60}.")
     for number, sample in enumerate(samples):
         if not isinstance(sample, str):
             raise ValueError(f"X is a list of texts, but its entry {number} is {sample!r}.")
     return np.array(list(samples), object)
 
 
+@cache
+def _word() -> re.Pattern[str]:
+    """Many scripts write vowels as combining marks, which Python's \\w leaves out."""
+    marks = "".join(sign for sign in map(chr, range(2**17)) if unicodedata.category(sign)[0] == "M")
+    run = rf"[^\W_]+(?:[{marks}]+[^\W_]*)*"
+    return re.compile(rf"{run}(?:'{run})*")
+
+
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold())
+    return _word().findall(
+        unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold()
+    )
 
 
 @dataclass(frozen=True, eq=False)

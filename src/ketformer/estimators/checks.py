@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d, vali
 from ketformer.data import limits
 from ketformer.data.frames import Samples, is_frame
 from ketformer.data.words import as_texts, is_text
-from ketformer.estimators.inputs import column_of_text, from_torch, is_table, named, plain_labels, with_columns
+from ketformer.estimators.inputs import column_of_text, from_torch, is_table, name_of, named, plain_labels, with_columns
 from ketformer.estimators.settings import Settings
 
 
@@ -29,7 +29,7 @@ class InputChecks(Settings):
         return samples, labels
 
     def _learn_classes(self, X: ArrayLike, y: ArrayLike) -> tuple[Samples, NDArray]:
-        self.label_column_ = name if isinstance(name := getattr(y, "name", None), str) else None
+        self.label_column_, self.text_column_ = name_of(y), name_of(X)
         samples, y = self._learn_samples(from_torch(X), plain_labels(y))
         if samples.size == 0:
             raise ValueError(f"The samples hold no values: X has the shape {samples.shape}.")

@@ -43,8 +43,8 @@ class Classifier(ClassifierMixin, InputChecks, ABC):
         model_: the trained Equinox module.
         sizes_: the arguments that `model_` was built with, those chosen from the data included.
         history_: loss and accuracy by epoch.
-        label_column_, brightest_: the name of `y` and the largest value of the training images, or None. The command
-            line finds a table's labels with one, and refuses images on another scale with the other.
+        label_column_, text_column_, brightest_: the names of `y` and of a column of texts, and the training images'
+            largest value, or None. The command line finds columns with them, and refuses images on another scale.
     """
 
     model_: Any

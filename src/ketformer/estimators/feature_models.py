@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, get_args
 
 from numpy.typing import NDArray
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from ketformer import nn
@@ -26,6 +25,8 @@ class _FeatureClassifier(ComparisonClassifier):
     def _features(self, width: int | None, name: str, default_width: int = 1, **choices: Any) -> TokenRequest:
         if self.n_tokens not in (None, 1):
             raise ValueError(f"{type(self).__name__} reads one token, but got n_tokens={self.n_tokens}.")
+        if width and (self.n_features or 0) > width:
+            raise ValueError(f"n_features is {self.n_features}, but {name} is {width}.")
         choices = {"min_max": "each"} | choices
         return TokenRequest(1, width, name, default_width, default_width, 1.0, self.n_features, **choices)
 
@@ -63,8 +64,9 @@ class SQNNClassifier(_FeatureClassifier):
     _module = nn.SQNN
     _default_rate = 0.02
     _parameter_constraints: ClassVar[dict[str, list]] = {
-        "n_tokens": [count(1, MAX_QUBITS - 1), None],
-        "n_qubits": [count(1, MAX_QUBITS - 1), None],
+        # A block with one data qubit gives the same output for every input.
+        "n_tokens": [count(2, MAX_QUBITS - 1), None],
+        "n_qubits": [count(2, MAX_QUBITS - 1), None],
         "couplings": [StrOptions({"XYZ", "XYY"})],
     }
 
@@ -109,12 +111,7 @@ class _AmplitudeClassifier(_FeatureClassifier):
     n_qubits: int = 2
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
-        return self._features(2**self.n_qubits, "2 ** n_qubits")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # amplitudes keep only the ratio of a table's two columns
-        return tags
+        return self._features(2**self.n_qubits, "2 ** n_qubits", min_max="amplitudes")
 
 
 @settings

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ketformer.data.frames import is_frame
+from ketformer.data.words import is_text
 
 
 def from_torch(values: Any) -> Any:
@@ -30,6 +31,12 @@ def plain_labels(y: Any) -> Any:
     )
 
 
+def name_of(values: Any) -> str | None:
+    """That of a series, or of a frame's only column."""
+    name = values.columns[0] if is_frame(values) and values.shape[1] == 1 else getattr(values, "name", None)
+    return name if isinstance(name, str) else None
+
+
 def is_table(X: Any) -> bool:
     """Whether `X` is a frame that an array could not stand for: it has names, empty cells or more than numbers."""
     if not is_frame(X):
@@ -39,7 +46,9 @@ def is_table(X: Any) -> bool:
 
 
 def column_of_text(X: Any) -> Any:
-    """The sentences of a frame that holds nothing else, or None."""
+    """The sentences of a frame or an array that holds nothing else, or None."""
+    if isinstance(X, np.ndarray) and X.shape[1:] == (1,) and X.dtype.kind in "OU" and is_text(X[:, 0]):
+        return X[:, 0]
     if not is_frame(X) or X.shape[1] != 1:
         return None
     from ketformer.data.tables.features import as_sentences, holds_sentences

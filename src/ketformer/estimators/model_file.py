@@ -81,6 +81,7 @@ def save(estimator: Classifier, path: str | os.PathLike) -> None:
         "feature_names": getattr(estimator, "feature_names_in_", None),
         "columns": columns and [column._asdict() for column in columns],
         "label_column": estimator.label_column_,
+        "text_column": estimator.text_column_,
         "brightest": estimator.brightest_,
         "token_shape": tokenizer.token_shape,
         "grid": tokenizer.grid if isinstance(tokenizer, LinearTokenizer) else None,
@@ -125,7 +126,8 @@ def _restore(description: dict[str, Any], tensors: dict[str, NDArray]) -> Classi
         estimator.n_features_in_ = estimator.sample_shape_[0]
     if description["feature_names"] is not None:
         estimator.feature_names_in_ = np.array(description["feature_names"], object)
-    estimator.label_column_, estimator.brightest_ = description.get("label_column"), description.get("brightest")
+    for name in "label_column", "text_column", "brightest":
+        setattr(estimator, f"{name}_", description.get(name))
     estimator.history_ = History(**description["history"])
     estimator.tokenizer_ = _tokenizer(description, tensors)
     if len(estimator.classes_) != estimator.sizes_["n_classes"]:

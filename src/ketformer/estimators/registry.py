@@ -25,7 +25,7 @@ MODELS = {
     "pgket": Entry("pgket", "PGKETClassifier", True, _PAPER, "A transformer with photonic Gaussian attention"),
     "qcnn": Entry(_FEATURES, "QCNNClassifier", False, _CODE, "Quantum convolution and pooling"),
     "sqnn": Entry(_FEATURES, "SQNNClassifier", False, _CODE, "Small circuits on patches feed one more"),
-    "trvqc": Entry(_FEATURES, "TRVQCClassifier", False, _PAPER, "A variational circuit as a tensor ring"),
+    "trvqc": Entry(_FEATURES, "TRVQCClassifier", False, "an early paper", "A variational circuit as a tensor ring"),
     "qsan": Entry(_FEATURES, "QSANClassifier", False, _GUESS, "Self-attention by reversible logic"),
     "qksan": Entry(_FEATURES, "QKSANClassifier", False, _GUESS, "A quantum kernel gates the value"),
     "gqhan": Entry(_FEATURES, "GQHANClassifier", False, _GUESS, "Hard attention after Grover's search"),

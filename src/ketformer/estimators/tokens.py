@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from ketformer.data import limits
 from ketformer.data.frames import Samples, is_frame
-from ketformer.data.tokenizers import LinearTokenizer, fit_patches, fit_pixels, fit_whole
+from ketformer.data.tokenizers import LinearTokenizer, MinMax, fit_patches, fit_pixels, fit_whole
 from ketformer.data.words import WordTokenizer, fit_words
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class TokenRequest:
     n_features: int | None
     default_tokens: int = _DEFAULT_TOKENS
     pixels: bool = False  # an image's tokens are its resized patches, not their PCA features
-    min_max: Literal["each", "together"] | None = None  # scale the features to [0, 1], whatever the `spread`
+    min_max: MinMax | None = None  # scale the features to [0, 1], whatever the `spread`
 
     def __post_init__(self) -> None:
         for name in ("n_tokens", "width", "n_features"):  # a small NumPy integer would overflow
@@ -106,7 +106,7 @@ def fit_tokenizer(choice: Any, samples: Samples, request: TokenRequest) -> Token
 
 def _fit_scaled(samples: NDArray, request: TokenRequest) -> LinearTokenizer:
     tokenizer = _fit_linear(samples, request)
-    return tokenizer.bounded(samples, together=request.min_max == "together") if request.min_max else tokenizer
+    return tokenizer.bounded(samples, request.min_max) if request.min_max else tokenizer
 
 
 def _fit_linear(samples: NDArray, request: TokenRequest) -> LinearTokenizer:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ketformer.data.frames import Samples
 from ketformer.data.notes import listed, tell
 from ketformer.data.spelling import column_key
 from ketformer.data.tables.kinds import as_categories, distinct, has_fractions, is_categorical, mostly_differ, typed
@@ -41,8 +40,8 @@ def _repeats_labels(cells: pd.Series, labels: pd.Series) -> bool:
     return is_related and np.array_equal(pd.factorize(cells)[0], pd.factorize(labels)[0])
 
 
-def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> Samples:
-    """Typed columns, or sentences where they are all that the table has."""
+def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> pd.DataFrame | pd.Series:
+    """Typed columns, or the column of sentences where that is all that the table has."""
     features: dict[str, pd.Series] = {}
     reasons = "never vary", "only number the rows", "repeat the labels", "are free text or names"
     left_out: dict[str, list[str]] = {reason: [] for reason in reasons}
@@ -67,10 +66,12 @@ def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> 
         if names := [name for name in names if not (is_text and name in sentences)]:
             tell(f"leaving out columns that {reason}: {listed(names)}.")
     if is_text:
-        return as_sentences(table.cells[sentences[0]])
+        return table.cells[sentences[0]]
+    advice = "To learn from one column of text, leave out the others with --ignore." if free_text else ""
     if not features:
-        advice = " To learn from one column of text, leave out the others with --ignore." if free_text else ""
-        raise ValueError(f"No column is left to learn from.{advice}")
+        raise ValueError(f"No column is left to learn from. {advice}".rstrip())
+    if set(sentences) & set(free_text):
+        tell(advice[0].lower() + advice[1:])
     if names := [name for name in features if is_categorical(features[name])]:
         tell(f"reading columns as categories: {listed(names, len(names))}.")
     tell_empty_cells(frame := pd.DataFrame(features))

@@ -34,8 +34,9 @@ def read_for_training(path: Path, label: str | None, ignore: Sequence[str], cate
     check_classes(column := pd.Series(labels, cells.index, name=label))
     table = table._replace(cells=cells.drop(columns=label))
     samples = choose_features(table, column, require_columns(names, categorical))
-    if is_frame(samples):
-        samples.attrs[ORDER_IS_ACCIDENTAL] = True
+    if not is_frame(samples):
+        return Part(as_sentences(samples), labels, label_column=label, text_column=samples.name)
+    samples.attrs[ORDER_IS_ACCIDENTAL] = True
     return Part(samples, labels, label_column=label)
 
 
@@ -85,19 +86,23 @@ def _bare_lines(path: Path) -> list[str] | None:
     return lines if text and not is_table else None
 
 
-def read_sentences(path: Path, label: str | None) -> Part:
-    """A table's wordiest column, or the lines of a .txt file."""
+def read_sentences(path: Path, label: str | None, text_column: str | None = None) -> Part:
+    """The column that the model was trained on, or else a table's one column of sentences, or a .txt file's lines."""
     if lines := _bare_lines(path):
         return Part(as_sentences(pd.Series(lines)))
     named = [label] if label else list(USUAL_NAMES)
-    table = read_table(path, [*named, "text"], named)
+    table = read_table(path, [*named, text_column or "text"], named)
     labels = list(find_columns(table.cells.columns, named).values())
     texts = [name for name, cells in table.cells.items() if cells.dtype.kind == "O" and name not in labels]
     if not texts and not table.has_header:  # the labels' column number may be that of the only column
         texts, labels = [name for name in labels if n_spaces(table.cells[name])], []
     if not texts:
         raise ValueError(f"The model takes text, but none of these columns holds any: {listed(table.cells.columns)}.")
-    column = max(texts, key=lambda name: n_spaces(table.cells[name]))
-    if len(texts) > 1:
+    by_name = find_columns(texts, [text_column]) if text_column and table.has_header else {}
+    if len(wordy := list(by_name.values()) or [name for name in texts if n_spaces(table.cells[name]) >= 1]) > 1:
+        advice = f"Name the right one {quoted(text_column)}" if text_column else "Keep only one of them"
+        raise ValueError(f"Several columns hold text: {listed(wordy)}. {advice}.")
+    column = wordy[0] if wordy else max(texts, key=lambda name: n_spaces(table.cells[name]))
+    if len(texts) > 1 and not by_name:
         tell(f"the texts are in column {quoted(column)}.")
     return _with_labels(as_sentences(table.cells[column]), table.cells, labels[-1] if labels else None)
