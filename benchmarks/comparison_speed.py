@@ -12,7 +12,7 @@ import numpy as np
 from harness import HERE, interpreter, race, report, serve
 
 PEERS = ("pennylane", "tensorcircuit")
-N_STEPS, N_PREDICTIONS, EPOCHS = 16, 8192, 24
+N_STEPS, N_PREDICTIONS, EPOCHS = 16, 8192, 200  # the default epochs for this many samples
 
 # name: model, batch, the shape of a sample's tokens, settings
 CASES = {

@@ -17,7 +17,8 @@ from ketformer.training.resources import compile_for, require_memory, shaped, si
 
 Question = Callable[[Any, Any, Backend], jax.Array]  # (model, inputs, backend) -> one answer a sample
 
-_CHUNK_VALUES = 2**22  # in the largest array in a chunk's computation
+_CACHED_VALUES, _MOST_VALUES = 2**20, 2**22  # in the largest array in a chunk's computation
+_FILLS_CORES = 32  # samples; a chunk leaves the cache rather than shrink below this
 _CHUNK_SIZES = (8, 64, 512, 4096)  # few, because each compiles
 _CALL_COST = 32  # as a number of samples
 
@@ -38,8 +39,9 @@ def _largest_array(jaxpr: Jaxpr) -> int:
 @lru_cache(maxsize=128)
 def _largest_chunk(structure: Any, leaves: tuple[Any, ...]) -> int:
     traced, *_ = eqx.filter_make_jaxpr(_ask)(*jax.tree.unflatten(structure, leaves))
-    share = min(1, _CHUNK_VALUES / _largest_array(traced.jaxpr))
-    return 2 ** max(0, int(math.log2(_CHUNK_SIZES[-1] * share)))
+    per_sample = _largest_array(traced.jaxpr) / _CHUNK_SIZES[-1]
+    size = min(max(_CACHED_VALUES / per_sample, _FILLS_CORES), _MOST_VALUES / per_sample, _CHUNK_SIZES[-1])
+    return 2 ** max(0, int(math.log2(size)))
 
 
 @lru_cache(maxsize=128)
