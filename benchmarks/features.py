@@ -12,6 +12,8 @@ import numpy as np
 
 import ketformer as kf
 
+EQSAM_SIZES = {"n_qubits": 6, "n_tokens": 6, "n_memories": 8}  # the defaults would grow with the data
+
 
 def images(count, side=28):
     """Three classes, each bright in its own rows."""
@@ -106,7 +108,7 @@ def fit(count, samples=images, **settings):
 
 def fit_with_checkpoint(count):
     data, numbers = images(count), itertools.count()
-    return lambda: classifier(checkpoint=f"{next(numbers)}.checkpoint").fit(*data)
+    return lambda: classifier(checkpoint=f"{next(numbers)}.checkpoint", **EQSAM_SIZES).fit(*data)
 
 
 def predict(count, samples=images, backend=lambda: None, **settings):
@@ -179,9 +181,9 @@ FEATURES = {  # the feature, its usual size, and what that counts
     "tokenize-images": (partial(tokenize, samples=images), 10_000, "images"),
     "tokenize-table": (partial(tokenize, samples=table), 10_000, "rows"),
     "tokenize-text": (partial(tokenize, samples=sentences), 10_000, "sentences"),
-    "fit-eqsam": (fit, 2000, "images"),
-    "fit-pgket": (partial(fit, name="PGKET"), 2000, "images"),
-    "fit-table": (partial(fit, samples=table), 2000, "rows"),
+    "fit-eqsam": (partial(fit, **EQSAM_SIZES), 2000, "images"),
+    "fit-pgket": (partial(fit, name="PGKET", n_modes=32), 2000, "images"),
+    "fit-table": (partial(fit, samples=table, **EQSAM_SIZES), 2000, "rows"),
     "fit-text": (partial(fit, samples=sentences), 2000, "sentences"),
     "fit-checkpoint": (fit_with_checkpoint, 2000, "images"),
     "predict-one": (predict, 1, "image"),

@@ -4,13 +4,14 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 from sklearn.preprocessing import StandardScaler
 
 import ketformer as kf
 
-FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_1, FORMAT_2 = Path(__file__).parent / "format-1", Path(__file__).parent / "format-2"
 
 
 @pytest.fixture
@@ -30,6 +31,15 @@ def test_files_of_format_1_still_open_whole(name):
     model, stored = kf.load(FORMAT_1 / f"{name}.safetensors"), json.loads((FORMAT_1 / "answers.json").read_text())
     assert (model.classes_.tolist(), model.history_.epochs) == (stored["classes"][name], 5)
     np.testing.assert_allclose(model.predict_proba(stored["images"]), stored["probabilities"][name], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FORMAT_2.glob("*.safetensors")))
+def test_files_of_format_2_still_open_whole(name):
+    """These were saved by version 0.2.0. Never regenerate them."""
+    stored = json.loads((FORMAT_2 / "answers.json").read_text())
+    kind, expected = stored["models"][name].values()
+    samples = pd.DataFrame(stored["samples"][kind]) if kind == "table" else stored["samples"][kind]
+    np.testing.assert_allclose(kf.load(FORMAT_2 / f"{name}.safetensors").predict_proba(samples), expected, atol=2e-5)
 
 
 def test_unusual_settings_and_labels_survive(images, tmp_path):

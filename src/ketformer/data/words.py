@@ -36,17 +36,18 @@ def as_texts(samples: Any) -> NDArray[np.object_]:
 
 
 @cache
-def _word() -> re.Pattern[str]:
-    """Many scripts write vowels as combining marks, which Python's \\w leaves out."""
-    marks = "".join(sign for sign in map(chr, range(2**17)) if unicodedata.category(sign)[0] == "M")
-    run = rf"[^\W_]+(?:[{marks}]+[^\W_]*)*"
+def _word(with_marks: bool) -> re.Pattern[str]:
+    """Many scripts write vowels as combining marks, which Python's \\w leaves out. Looking for them is slow."""
+    run = r"[^\W_]+"
+    if with_marks:
+        marks = "".join(sign for sign in map(chr, range(2**17)) if unicodedata.category(sign)[0] == "M")
+        run += rf"(?:[{marks}]+[^\W_]*)*"
     return re.compile(rf"{run}(?:'{run})*")
 
 
 def words_of(text: str) -> list[str]:
-    return _word().findall(
-        unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold()
-    )
+    text = unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold()
+    return _word(with_marks=not text.isascii()).findall(text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,9 +28,12 @@ def _executable(function: Callable[..., Any], structure: Any, signature: tuple[A
     return executable
 
 
+_struct = lru_cache(maxsize=1024)(jax.ShapeDtypeStruct)  # the same object compares at once in the caches here
+
+
 def _stand_in(shape: tuple[int, ...], dtype: Any) -> jax.ShapeDtypeStruct:
     """With the type that JAX will convert the array to."""
-    return jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True))
+    return _struct(shape, jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True))
 
 
 def shaped(inputs: Any, *leading: int) -> Any:

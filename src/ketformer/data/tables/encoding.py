@@ -39,6 +39,8 @@ class Column(NamedTuple):
 
     def values(self, cells: pd.Series) -> NDArray:
         """A number for each row: its value, its day or its category's place. NaN is empty or unknown."""
+        if self.kind == "number" and cells.dtype == float and not np.isinf(plain := cells.to_numpy()).any():
+            return plain
         cells = self.conformed(cells)
         if self.kind != "category":
             return cells.to_numpy() if self.kind == "number" else (cells.to_numpy() - np.datetime64(0, "D")) / _DAY
