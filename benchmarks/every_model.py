@@ -27,18 +27,21 @@ def accuracy(name, data):
 
 
 def speed(model, samples, labels):
-    """A step is the difference between a long and a short fit, so fitting the tokenizer is left out."""
-    model, samples, labels = model.set_params(batch_size=32), samples[:512], labels[:512]
-    short, long = (
-        min(seconds(lambda n=n: model.set_params(epochs=n).fit(samples, labels)) for _ in range(3)) for n in (2, 42)
-    )
+    """`fit` goes on with the same sizes and tokenizer, for about a third of a second after it has compiled."""
+    model, samples, labels = model.set_params(batch_size=32, warm_start=True), samples[:512], labels[:512]
+
+    def step(epochs):
+        return seconds(lambda: model.set_params(epochs=epochs).fit(samples, labels)) / (16 * epochs)
+
+    epochs = max(4, round(0.02 / min(step(4), step(4))))
+    training = min(step(epochs), step(epochs))
     many = np.concatenate([samples] * 16)
     prediction = min(seconds(lambda: model.predict(many)) for _ in range(4)) / len(many)
-    return duration((long - short) / (40 * 16)), duration(prediction)
+    return duration(training), duration(prediction)
 
 
 def on_images(names):
-    binary, digits = kf.load_dataset("mnist", classes=[0, 1]), kf.load_dataset("digits")
+    binary, digits = kf.load_dataset("mnist", classes=[0, 1], train_per_class=512), kf.load_dataset("digits")
     yield "Model", "MNIST 0, 1", "digits", "Qubits", "CNOTs", "Circuits", "Step", "Prediction", "Step, 10 classes"
     for name in names:
         (model, score), (of_ten, digits_score) = accuracy(name, binary), accuracy(name, digits)
