@@ -29,6 +29,7 @@ from ketformer.training import in_chunks, log_probabilities, resumed_seed, train
 from ketformer.training.inference import Question
 
 SMALL, LARGE = 1000, 10_000  # numbers of training samples at which defaults change
+QUBIT_NOISES = frozenset({"shots", "depolarizing", "gate_error", "readout_error"})
 _DEFAULT_STEPS = 5000
 _VALIDATION_FRACTION = 0.1
 _COPIES_OF_WEIGHTS = 8  # the weights, their gradient and Adam's two moments, before and after a call

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any, ClassVar
 
-from ketformer.estimators.classifier import Classifier
+from ketformer.estimators.classifier import QUBIT_NOISES, Classifier
 from ketformer.estimators.defaults import text_epochs
 from ketformer.estimators.settings import settings
 
@@ -12,7 +12,7 @@ from ketformer.estimators.settings import settings
 class ComparisonClassifier(Classifier):
     """Hands its module every setting that is named like one of the module's arguments."""
 
-    noises = frozenset({"shots", "depolarizing", "gate_error", "readout_error"})
+    noises = QUBIT_NOISES
     _default_rate: ClassVar[float] = 0.01
 
     def _shape_sizes(self, n_tokens: int, width: int) -> dict[str, int]:
@@ -26,6 +26,6 @@ class ComparisonClassifier(Classifier):
 
     def _training_defaults(self, n_samples: int) -> dict[str, Any]:
         defaults = super()._training_defaults(n_samples)
-        if self._reads_text:  # on held-out reviews, these models did better with twice EQSAM's epochs
+        if self._reads_text:  # on held-out reviews, most of these models did better with twice EQSAM's epochs
             defaults["epochs"] = 2 * text_epochs(n_samples, defaults["batch_size"])
         return defaults | {"learning_rate": self._default_rate}

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from ketformer import nn
 from ketformer.engine.qubits.evolve import check_qubits
 from ketformer.estimators.attending import AttendingClassifier
-from ketformer.estimators.classifier import LARGE, SMALL
+from ketformer.estimators.classifier import LARGE, QUBIT_NOISES, SMALL
 from ketformer.estimators.defaults import fading, text_epochs
 from ketformer.estimators.settings import count, settings
-from ketformer.estimators.tokens import TokenRequest
+from ketformer.estimators.tokens import ANGLE_SPREAD, TokenRequest
 from ketformer.nn.readout import n_readout_wires
 
-_ANGLE_SPREAD = 0.5  # radians
 _FREE_TOKENS = 6
 _MAX_LAYERS = 1000
 
@@ -28,7 +27,7 @@ class _OverlapClassifier(AttendingClassifier):
     trainable_scale: bool = True
     entangle: bool = True
 
-    noises = frozenset({"shots", "depolarizing", "gate_error", "readout_error"})
+    noises = QUBIT_NOISES
     _parameter_constraints: ClassVar[dict[str, list]] = {
         "n_qubits": [count(), None],
         "n_layers": [count(0, _MAX_LAYERS), None],
@@ -41,9 +40,7 @@ class _OverlapClassifier(AttendingClassifier):
         check_qubits(self.n_qubits or 1)
         n_classes = len(self.classes_)
         n_qubits = 4 if n_classes <= 3 else n_readout_wires(n_classes) + 2
-        return TokenRequest(
-            self.n_tokens, self.n_qubits, "n_qubits", n_qubits, n_qubits, _ANGLE_SPREAD, self.n_features
-        )
+        return TokenRequest(self.n_tokens, self.n_qubits, "n_qubits", n_qubits, n_qubits, ANGLE_SPREAD, self.n_features)
 
     def _sizes(self, token_shape: tuple[int, int], n_samples: int) -> dict[str, Any]:
         check_qubits(token_shape[1])

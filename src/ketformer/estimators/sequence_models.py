@@ -12,11 +12,10 @@ from ketformer.engine.qubits.evolve import MAX_QUBITS
 from ketformer.estimators.attending import AttendingClassifier
 from ketformer.estimators.comparison import ComparisonClassifier
 from ketformer.estimators.settings import count, settings
-from ketformer.estimators.tokens import TokenRequest
+from ketformer.estimators.tokens import ANGLE_SPREAD, TokenRequest
 from ketformer.nn.hqvit import Pooling
 from ketformer.nn.readout import n_readout_wires
 
-_ANGLE_SPREAD = 0.5  # radians
 _MAX_LAYERS = 100
 
 
@@ -54,7 +53,7 @@ class QSANNClassifier(AttendingClassifier, ComparisonClassifier):
     def _token_request(self, samples: NDArray) -> TokenRequest:
         width, name = self.n_qubits * (self.n_encoder_layers + 2), "n_qubits * (n_encoder_layers + 2)"
         return _blind_to_order(
-            self, TokenRequest(self.n_tokens, width, name, width, width, _ANGLE_SPREAD, self.n_features), samples
+            self, TokenRequest(self.n_tokens, width, name, width, width, ANGLE_SPREAD, self.n_features), samples
         )
 
 
@@ -70,7 +69,7 @@ class _EmbeddingClassifier(AttendingClassifier, ComparisonClassifier):
 
     def _token_request(self, samples: NDArray) -> TokenRequest:
         width = max(4, n_readout_wires(len(self.classes_)) + 2)
-        return TokenRequest(self.n_tokens, self.n_qubits, "n_qubits", width, width, _ANGLE_SPREAD, self.n_features)
+        return TokenRequest(self.n_tokens, self.n_qubits, "n_qubits", width, width, ANGLE_SPREAD, self.n_features)
 
 
 @settings

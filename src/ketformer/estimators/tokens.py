@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ketformer.data.tables.encoding import TableTokenizer
 
 PASSTHROUGH = "passthrough"
+ANGLE_SPREAD = 0.5  # radians, for tokens that are a circuit's angles
 _DEFAULT_TOKENS = 4
 
 

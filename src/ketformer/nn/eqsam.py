@@ -5,16 +5,16 @@ from typing import Any
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, State, combine, from_amplitudes, prepare, templates
 from ketformer.circuit.controls import without_entanglers
+from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
 from ketformer.nn.readout import Readout, n_readout_wires
 
 Tokens = Float[Array, "*batch tokens qubits"]
-Mask = Bool[Array, "*batch tokens"] | None
 
 _SMALL_WEIGHT = 0.1
 _FREE_VALUE_QUBITS = 4  # each further one doubles the LCU's gates
@@ -107,7 +107,7 @@ class _OverlapAttention(eqx.Module):
         self.uniform_attention = uniform_attention
 
     def __call__(
-        self, tokens: Tokens, backend: Backend = EXACT, *, mask: Mask = None
+        self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None
     ) -> Float[Array, "*batch classes"]:
         """Log-probabilities of the classes. `mask` is False for tokens that are padding."""
         angles = self._angles(tokens)
@@ -117,13 +117,13 @@ class _OverlapAttention(eqx.Module):
         return self.readout(output, backend)[..., 0, :]  # Eqs. 27-28
 
     def attention(
-        self, tokens: Tokens, backend: Backend = EXACT, *, mask: Mask = None
+        self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None
     ) -> Float[Array, "*batch tokens keys"]:
         """Each token's attention over the keys. Rows sum to 1 (Eq. 17)."""
         overlaps = self._overlaps(self._angles(tokens), backend, mask)
         return overlaps / overlaps.sum(-1, keepdims=True)
 
-    def _overlaps(self, angles: Tokens, backend: Backend, mask: Mask) -> Float[Array, "*batch tokens keys"]:
+    def _overlaps(self, angles: Tokens, backend: Backend, mask: Padding) -> Float[Array, "*batch tokens keys"]:
         if self.uniform_attention:
             return jnp.ones((*angles.shape[:-1], self.key(angles).shape[-1]), self.pooling.dtype)
         return backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
@@ -160,6 +160,6 @@ class Pairwise(_OverlapAttention):
     def __init__(self, **sizes: Any) -> None:
         super().__init__(n_memories=None, free_memories=False, **sizes)
 
-    def _overlaps(self, angles: Tokens, backend: Backend, mask: Mask) -> Float[Array, "*batch tokens keys"]:
+    def _overlaps(self, angles: Tokens, backend: Backend, mask: Padding) -> Float[Array, "*batch tokens keys"]:
         overlaps = super()._overlaps(angles, backend, mask)
         return overlaps if mask is None else overlaps * mask[..., None, :]

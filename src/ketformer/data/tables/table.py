@@ -86,10 +86,8 @@ def read_table(path: Path, expected: Collection[str], as_text: Collection[str]) 
         raise ValueError(f"Row {n_skipped} names {len(header)} columns, but the rows below it have more.")
     is_named = [place < len(header) and bool(header[place]) for place in cells]
     kept = cells.columns[cells.notna().any().to_numpy() | is_named]
-    if (marks := decimal_marks(cells.rename(columns=dict(enumerate(names))))) >= {
-        ",",
-        ".",
-    } and path.suffix.lower() not in WORKBOOKS:
+    marks = decimal_marks(cells.rename(columns=dict(enumerate(names))))
+    if marks >= {",", "."} and path.suffix.lower() not in WORKBOOKS:
         cells = sheet.body(n_skipped, n_named, range(len(names))).loc[cells.index]  # 1.234 may be a thousand
         marks = decimal_marks(cells.rename(columns=dict(enumerate(names))))
     cells = cells[kept].set_axis([names[place] for place in kept], axis=1)
