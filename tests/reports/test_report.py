@@ -120,7 +120,8 @@ def test_findings_measure_the_distance_from_the_claims(results):
     """Made-up runs, whose best epoch is 2 points under each claim, and whose last is 3 under."""
     study, task = paper_study("eqsam", seeds=1, data="mnist"), results.data["@mine"]
     claims = eqsam.TABLE_2_CLAIMS | eqsam.TABLE_4_CLAIMS
-    entrants = [Entrant(model.label, model.name, "") for model in study.models] + [Entrant("SVM", "svm", "")]
+    entrants = [Entrant(model.label, model.name, "") for model in study.models]
+    entrants.append(Entrant("SVM, features of EQSAM 1S", "svm", "", is_baseline=True))
 
     def made_up(*cell):
         claim = claims[cell].test / 100 if cell in claims else 1

@@ -1,16 +1,20 @@
 """Real processes, killed for real."""
 
+import json
 import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import psutil
 import pytest
 from small_studies import DIGITS, SMALL, untimed
 
 import ketformer as kf
+from ketformer.studies import cluster as on_dask
 from ketformer.studies import open_results, run_study
 
 STUDY = f"""
@@ -114,6 +118,35 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(undisturbed, tmp_p
     assert 0 < n_at_the_loss < undisturbed.n_planned
     assert results.failures == []
     assert untimed(results) == untimed(undisturbed)
+
+
+def test_a_cluster_with_no_worker_left_says_so_and_gives_up(monkeypatch, capsys):
+    monkeypatch.setattr(on_dask, "_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(on_dask, "_PATIENCE_SECONDS", 0.01)
+    workers = chain([{}, {"one": 1}], repeat({}))
+    with pytest.raises(TimeoutError, match="same command resumes"):
+        list(on_dask._finished([Future()], SimpleNamespace(nthreads=lambda: next(workers))))
+    first, last = capsys.readouterr().err.splitlines()
+    assert "first worker" in first
+    assert "no worker left" in last
+
+
+def test_a_lost_scheduler_is_one_line(undisturbed, tmp_path, run, monkeypatch, caplog):
+    pytest.importorskip("distributed")
+    command = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host", "127.0.0.1", "--port", "0"]
+    command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "address"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            wait_until(lambda: (tmp_path / "address").exists() and "}" in (tmp_path / "address").read_text())
+            finished, address = on_dask._finished, json.loads((tmp_path / "address").read_text())["address"]
+            monkeypatch.setattr(on_dask, "_finished", lambda *arguments: scheduler.kill() or finished(*arguments))
+            study = undisturbed.folder / "study.toml"
+            status, _, err = run("compare", "--study", study, "--scheduler", address, "--out", tmp_path / "out")
+        finally:
+            scheduler.kill()
+    assert status == 1
+    assert err.splitlines()[-1].startswith("Error: The connection to the Dask scheduler was lost")
+    assert "Traceback" not in err + caplog.text
 
 
 def test_a_missing_dask_names_the_extra(undisturbed, tmp_path, monkeypatch):

@@ -16,14 +16,14 @@ _BEST = "best_epoch_test_accuracy"
 _NEAR = 1.0  # points of accuracy
 
 
-def _baselines(results: Results) -> list[str]:
-    return [entrant.label for entrant in results.entrants if entrant.is_baseline]
+def _baselines(results: Results, label: str) -> dict[str, str]:
+    """The labels of the baselines on this model's features, by their names."""
+    features = next(entrant.features for entrant in results.entrants if entrant.label == label)
+    return {each.name: each.label for each in results.entrants if each.is_baseline and each.features == features}
 
 
 def _svm(results: Results, label: str) -> str:
-    """The SVM on this model's features."""
-    features = next(entrant.features for entrant in results.entrants if entrant.label == label)
-    return next(each.label for each in results.entrants if (each.name, each.features) == ("svm", features))
+    return _baselines(results, label)["svm"]
 
 
 def _present(results: Results, models: Iterable[Model]) -> list[str]:
@@ -132,8 +132,8 @@ def _pgket_accuracy(results: Results, title: str, claims: dict[str, pgket.Claim]
     table = Table(
         title,
         f"{scored_on(results).capitalize()} accuracy in per cent at the last epoch, mean ± standard deviation over "
-        f"{seeds(results)}. The classical baselines have the same features.",
-        ["Task", "Claim", pgket.EXACT, pgket.WITH_SHOTS, *_baselines(results)],
+        f"{seeds(results)}. The classical baselines have PGKET's features.",
+        ["Task", "Claim", pgket.EXACT, pgket.WITH_SHOTS, *_baselines(results, pgket.EXACT).values()],
         n_names=1,
     )
     for task, claim in claims.items():
@@ -197,14 +197,14 @@ def pgket_report(results: Results) -> tuple[list[Table], list[str]]:
         return _tally(verdict(differences(results, task, one, other)) for task in claims)
 
     ours, n_cells = gaps(pgket.EXACT), len(claims)
-    classical = list(map(max, zip(*map(gaps, _baselines(results)), strict=True)))
+    classical = list(map(max, zip(*map(gaps, _baselines(results, pgket.EXACT).values()), strict=True)))
     train = fmean(fmean(percent(results, task, pgket.EXACT, "train_accuracy")) for task in claims)
     return tables, [
         f"With exact scores, PGKET comes within {_NEAR:g} point of the claim, or above it, in "
         f"{sum(gap >= -_NEAR for gap in ours)} of {n_cells} cells. Its gaps are {min(ours):+.1f} to {max(ours):+.1f} "
         f"points, and its training accuracy averages {train:.1f} %.",
         f"A classical baseline comes that near in {sum(gap >= -_NEAR for gap in classical)} of {n_cells} cells.",
-        f"Against the SVM, PGKET is {against(pgket.EXACT, 'SVM')}, by paired 95 % intervals.",
+        f"Against the SVM, PGKET is {against(pgket.EXACT, _svm(results, pgket.EXACT))}, by paired 95 % intervals.",
         f"Against exact scores, 16 shots are {against(pgket.WITH_SHOTS, pgket.EXACT)}.",
         *(_against(results, "PGKET is", pgket.EXACT, rival) for rival in rivals),
     ]

@@ -40,7 +40,7 @@ def run_study(
     console, failures = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True), []
     columns = TextColumn("runs"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with ExitStack() as stack:
-        client = None if scheduler is None else stack.enter_context(closing(cluster.connect(scheduler)))
+        client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
         store = Store.claim(Path(out), study, data, entrants)
         records = [(run, store.load(run.task, run.label, run.seed)) for run in runs]
         if due := [run for run, record in records if record is None]:
