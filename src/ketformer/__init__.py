@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ketformer.reports import compare, reproduce
     from ketformer.studies import Study
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Dataset",
     "EQSAMClassifier",

@@ -53,7 +53,7 @@ def interrupt(monkeypatch):
     """Train a step at a time, and press Ctrl-C in the middle of the one after `n_steps`."""
 
     def interrupt(n_steps, look=lambda: None, **arguments):
-        calls, record = itertools.count(), loop.Run.record
+        calls, record = itertools.count(), loop.TrainingState.record
 
         def record_until_stopped(run, tallies):
             ended_epoch = record(run, tallies)
@@ -64,7 +64,7 @@ def interrupt(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(loop, "_CALL_SECONDS", 0)
-            patch.setattr(loop.Run, "record", record_until_stopped)
+            patch.setattr(loop.TrainingState, "record", record_until_stopped)
             with pytest.raises(KeyboardInterrupt):
                 train(**arguments)
 
@@ -108,7 +108,7 @@ def test_shot_noise_and_float64_resume_too(path, interrupt):
         assert_same(train(**BASE, checkpoint=path), train(**BASE))
 
 
-def test_a_run_that_is_killed_goes_on_from_its_last_write(path, interrupt, monkeypatch):
+def test_a_run_that_is_killed_resumes_from_its_last_write(path, interrupt, monkeypatch):
     monkeypatch.setattr(checkpoint, "_SECONDS", 0)
     copy = path.with_name("as a kill would leave it")
     interrupt(4, lambda: copy.write_bytes(path.read_bytes()), **BASE, checkpoint=path)
@@ -136,6 +136,8 @@ def test_a_finished_run_is_kept_and_takes_no_more_steps(settings, path, monkeypa
         ({"backend": Noisy(depolarizing=0.2)}, "backend"),
         ({"epochs": 7, "seed": 4}, "epochs, seed"),
         *(({name: 0.5}, name) for name in ("learning_rate", "weight_decay", "input_noise")),
+        ({"sample_weight": 1 + Y}, "sample_weight"),
+        ({"loss": lambda outputs, labels: outputs[:, 0] * labels}, "data, loss"),
         ({"batch_size": 9}, "batch_size"),
         ({"schedule": "constant"}, "schedule"),
     ],
@@ -152,7 +154,7 @@ def test_another_runs_checkpoint_is_refused_and_left_alone(change, named, path):
 def test_every_argument_that_changes_the_result_is_compared(path):
     train(**BASE, checkpoint=path)
     others = set(inspect.signature(train).parameters) - set(checkpoint._read(path)[0])
-    assert others == {"inputs", "labels", "validation", "progress", "checkpoint"}  # the first three are "data"
+    assert others - {"inputs", "labels", "validation"} == {"accuracy", "callbacks", "progress", "checkpoint"}
 
 
 def test_optimisers_are_told_apart_by_their_settings():
@@ -193,6 +195,13 @@ def test_a_damaged_or_foreign_file_is_refused_and_left_alone(spoil, path):
     with pytest.raises(ValueError, match=r"run\.checkpoint is damaged, or is not a checkpoint"):
         train(**BASE, checkpoint=path)
     assert path.read_bytes() == spoilt
+
+
+def test_another_releases_checkpoint_is_refused_by_name_and_left_alone(path):
+    path.write_bytes(content := safetensors.numpy.save({}, {"format": "ketformer checkpoint 1"}))
+    with pytest.raises(ValueError, match=r"is from ketformer 0\.2\.0"):
+        train(**BASE, checkpoint=path)
+    assert path.read_bytes() == content
 
 
 def test_a_path_that_cannot_be_written_is_refused_before_any_step(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from ketformer.training import in_chunks, log_probabilities, train
 from ketformer.training.batches import Batches
+from ketformer.training.objective import examples
 
 
 class Linear(eqx.Module):
@@ -21,11 +22,12 @@ X = np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32)
 Y = (X[:, 0] > 0).astype(int)
 
 
-def test_every_epoch_deals_every_sample_once_in_a_new_order():
-    batches = Batches(np.arange(10), np.arange(10), 4, seed=0)
-    dealt = np.concatenate([batches.take(n_steps)[1][:n_steps] for n_steps in (1, 4, 1)]).reshape(2, 12)
-    np.testing.assert_array_equal(np.sort(dealt), [[-1, -1, *range(10)]] * 2)
-    assert (dealt[0] != dealt[1]).any()
+def test_every_epoch_takes_every_sample_once_in_a_new_order():
+    batches = Batches(examples(np.arange(10), np.arange(1, 11)), 4, seed=0)
+    parts = ((batches.take(n_steps), n_steps) for n_steps in (1, 4, 1))
+    taken = np.concatenate([(part.targets * part.weights)[:n_steps] for part, n_steps in parts]).reshape(2, 12)
+    np.testing.assert_array_equal(np.sort(taken), [[0, 0, *range(1, 11)]] * 2)
+    assert (taken[0] != taken[1]).any()
 
 
 @pytest.mark.parametrize("choice", [{"learning_rate": 0.1, "schedule": "constant"}, {"optimizer": optax.adam(0.1)}])
@@ -35,8 +37,10 @@ def test_it_equals_a_plain_adam_loop_with_a_short_last_batch(choice):
     state = adam.init(model)
     for _ in range(2):
         for batch in np.split(generator.permutation(33), [32]):
-            loss, slopes = jax.value_and_grad(lambda m, b: -m(X[b], None)[np.arange(len(b)), Y[b]].mean())(model, batch)
-            update, state = adam.update(slopes, state)
+            loss, gradients = jax.value_and_grad(lambda m, b: -m(X[b], None)[np.arange(len(b)), Y[b]].mean())(
+                model, batch
+            )
+            update, state = adam.update(gradients, state)
             model = eqx.apply_updates(model, update)
             losses.append(loss * len(batch) / 33)
     np.testing.assert_allclose(trained.weights, model.weights, atol=1e-6)
@@ -72,10 +76,49 @@ def test_labels_that_the_model_cannot_give_are_refused(labels, epochs, message):
 
 
 def test_input_noise_is_fresh_and_spares_labels():
-    inputs, labels = Batches(np.zeros((500, 2)), np.ones(500), 500, seed=0, noise=0.3).take(2)
+    inputs, labels, _ = Batches(examples(np.zeros((500, 2)), np.ones(500)), 500, seed=0, noise=0.3).take(2)
     assert inputs[:2].std() == pytest.approx(0.3, rel=0.05)
     assert abs(np.corrcoef(inputs[0].ravel(), inputs[1].ravel())[0, 1]) < 0.1
     assert (labels[:2] == 1).all()
+
+
+def test_in_one_batch_a_weight_equals_repeating_the_sample():
+    weights = np.arange(33) % 3
+    weighted = train(MODEL, X, Y, epochs=20, batch_size=33, sample_weight=weights)
+    repeated = train(MODEL, X.repeat(weights, 0), Y.repeat(weights), epochs=20, batch_size=33)
+    np.testing.assert_allclose(weighted[0].weights, repeated[0].weights, atol=1e-6)
+    np.testing.assert_allclose(weighted[1].loss, repeated[1].loss, atol=1e-6)
+
+
+class Line(eqx.Module):
+    gradient: jax.Array
+    offset: jax.Array
+
+    def __call__(self, inputs, backend):
+        return inputs @ self.gradient + self.offset
+
+
+def absolute_error(outputs, targets):
+    return abs(outputs - targets)
+
+
+def test_a_loss_of_your_own_is_minimised_over_the_trainable_weights():
+    start, y = Line(jnp.zeros(3), jnp.full((), 0.5)), X @ [1, -2, 0] + 0.5
+    settings = {"epochs": 300, "learning_rate": 0.05, "trainable": lambda _: Line(True, False), "weight_decay": 1.0}
+    model, history = train(start, X, y, loss=absolute_error, validation=(X, y), **settings)
+    np.testing.assert_allclose(model.gradient, [1, -2, 0], atol=0.01)
+    assert (model.offset, history.accuracy, history.validation_accuracy) == (0.5, [], [])
+    assert history.validation_loss[-1] == pytest.approx(float(abs(model(X, None) - y).mean()), abs=1e-6)
+    with pytest.raises(ValueError, match="a value for each of 32 samples"):
+        train(start, X, y, epochs=1, loss=lambda *pair: absolute_error(*pair).mean())
+
+
+def test_callbacks_see_every_epoch_and_can_stop_training():
+    seen = []
+    callbacks = [lambda _, history: history.epochs == 3, lambda model, _: seen.append(model.weights) or "logged"]
+    model, history = train(MODEL, X, Y, epochs=50, batch_size=8, callbacks=callbacks)
+    assert history.epochs == len(seen) == 3
+    np.testing.assert_array_equal(seen[-1], model.weights)
 
 
 def test_a_seed_replays_a_run():

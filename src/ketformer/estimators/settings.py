@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
 from ketformer.backends import Backend
 from ketformer.estimators.tokens import PASSTHROUGH
-from ketformer.training.loop import SCHEDULES, Schedule
+from ketformer.training.loop import Schedule
 
 T = TypeVar("T")
 
@@ -90,7 +90,7 @@ class Settings(BaseEstimator):
         "input_noise": [Interval(Real, 0, None, closed="left"), None],
         "warm_start": ["boolean"],
         "checkpoint": [str, os.PathLike, None],
-        "schedule": [StrOptions(set(SCHEDULES))],
+        "schedule": [StrOptions({"cosine", "constant"})],
         "optimizer": [HasMethods(["init", "update"]), None],
         "patience": [count(), None],
         "backend": [Backend, None],

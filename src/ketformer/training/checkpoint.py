@@ -1,27 +1,24 @@
-"""Keep a run in a file, so that a later call can go on from it. The file is safetensors, with JSON in its metadata."""
+"""Keep a run in a file, so that a later call can resume it."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any
 
-import safetensors.numpy
+from ketformer.data.atomic import check_writable
+from ketformer.training import container
+from ketformer.training.state import Snapshot, TrainingState
 
-from ketformer.data.atomic import check_writable, write_atomically
-from ketformer.training.fingerprint import digest
-from ketformer.training.run import Run, Snapshot
-
-_FORMAT = "ketformer checkpoint 1"
+_FORMAT = "ketformer checkpoint"
 _SECONDS = 5.0  # between writes
 _ADVICE = "It was left as it is. Delete it, or choose another path."
 
 
 def _write(path: str | os.PathLike, identity: dict[str, Any], snapshot: Snapshot) -> None:
-    text = json.dumps({"identity": identity, "facts": snapshot.facts})
-    metadata = {"format": _FORMAT, "description": text, "sha256": digest(text, snapshot.arrays)}
-    write_atomically(path, safetensors.numpy.save(snapshot.arrays, metadata))
+    header = {"format": _FORMAT, "release": version("ketformer")}
+    container.write(path, header, {"identity": identity, "facts": snapshot.facts}, snapshot.arrays)
 
 
 def _read(path: str | os.PathLike) -> tuple[dict[str, Any], Snapshot] | None:
@@ -29,17 +26,15 @@ def _read(path: str | os.PathLike) -> tuple[dict[str, Any], Snapshot] | None:
     if not check_writable(path).exists():
         return None
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("format") != _FORMAT:
-                raise ValueError(f"its format is {metadata.get('format')!r}, not {_FORMAT!r}")
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
-        if digest(metadata["description"], arrays) != metadata["sha256"]:
-            raise ValueError("its checksum does not match")
-        description = json.loads(metadata["description"])
-        return description["identity"], Snapshot(arrays, description["facts"])
-    except (safetensors.SafetensorError, ValueError, LookupError, TypeError) as error:
+        header = container.read_header(path)
+        if not header.get("format", "").startswith(_FORMAT):
+            raise ValueError(f"its format is {header.get('format')!r}")
+        if (release := header.get("release", "0.2.0")) == version("ketformer"):  # 0.2.0 did not write its release
+            description, arrays = container.read(path)
+            return description["identity"], Snapshot(arrays, description["facts"])
+    except container.DAMAGE as error:
         raise ValueError(f"{path} is damaged, or is not a checkpoint: {error}. {_ADVICE}") from error
+    raise ValueError(f"The checkpoint {path} is from ketformer {release}, and only that can resume it. {_ADVICE}")
 
 
 def resumed_seed(path: str | os.PathLike | None, otherwise: int) -> int:
@@ -49,7 +44,7 @@ def resumed_seed(path: str | os.PathLike | None, otherwise: int) -> int:
 
 
 @contextmanager
-def checkpointed(path: str | os.PathLike, run: Run, identity: dict[str, Any]) -> Iterator[Callable[[], None]]:
+def checkpointed(path: str | os.PathLike, run: TrainingState, identity: dict[str, Any]) -> Iterator[Callable[[], None]]:
     """Restore `run` if the file exists, and yield a function to call whenever the run is between two steps.
 
     The latest such moment is written every few seconds, and on the way out, whatever the reason.

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -31,8 +32,13 @@ def digest(*trees: Any) -> str:
     return result.hexdigest()
 
 
-def optimizer_digest(optimizer: optax.GradientTransformation | None, model: Any) -> str | None:
-    """An optimiser hides its settings in closures, so this reads the program that it traces to."""
+def program_digest(function: Callable[..., Any], *arguments: Any) -> str:
+    """A function hides its settings in closures, so this reads the program that it traces to."""
+    program = jax.make_jaxpr(function)(*arguments)
+    return digest(str(program), [raw_bytes(constant) for constant in program.consts])
+
+
+def optimizer_digest(optimizer: optax.GradientTransformation | None, weights: Any) -> str | None:
     if optimizer is None:
         return None
 
@@ -40,5 +46,4 @@ def optimizer_digest(optimizer: optax.GradientTransformation | None, model: Any)
         searching = {"value": 0.0, "grad": weights, "value_fn": optax.tree.norm}
         return optax.with_extra_args_support(optimizer).update(weights, optimizer.init(weights), weights, **searching)
 
-    program = jax.make_jaxpr(first_step)(eqx.filter(model, eqx.is_inexact_array))
-    return digest(str(program), [raw_bytes(constant) for constant in program.consts])
+    return program_digest(first_step, eqx.filter(weights, eqx.is_inexact_array))

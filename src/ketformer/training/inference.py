@@ -23,8 +23,12 @@ _CHUNK_SIZES = (8, 64, 512, 4096)  # few, because each compiles
 _CALL_COST = 32  # as a number of samples
 
 
-def log_probabilities(model: Any, inputs: Any, backend: Backend) -> jax.Array:
+def outputs(model: Any, inputs: Any, backend: Backend) -> jax.Array:
+    """Whatever the module returns. For a classifier's, that is `log_probabilities`."""
     return model(inputs, backend)
+
+
+log_probabilities = outputs
 
 
 def _ask(question: Question, model: Any, inputs: Any, backend: Backend, seed: jax.Array) -> jax.Array:
@@ -45,12 +49,13 @@ def _largest_chunk(structure: Any, leaves: tuple[Any, ...]) -> int:
 
 
 @lru_cache(maxsize=128)
-def _output_shape(structure: Any, leaves: tuple[Any, ...]) -> tuple[int, ...]:
-    return eqx.filter_eval_shape(log_probabilities, *jax.tree.unflatten(structure, leaves), EXACT).shape
+def _output_outline(structure: Any, leaves: tuple[Any, ...]) -> Any:
+    return eqx.filter_eval_shape(outputs, *jax.tree.unflatten(structure, leaves), EXACT)
 
 
-def output_shape(model: Any, inputs: Any) -> tuple[int, ...]:
-    return _output_shape(*signature((model, inputs)))
+def output_outline(model: Any, inputs: Any) -> Any:
+    """The shapes and types of the model's outputs."""
+    return _output_outline(*signature((model, inputs)))
 
 
 def _padded(array: NDArray, start: int, size: int) -> NDArray:

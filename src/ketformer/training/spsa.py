@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 from ketformer.backends import Backend, Qiskit
 from ketformer.training import hardware, steps
 from ketformer.training.inference import in_chunks, log_probabilities
+from ketformer.training.objective import Examples, Objective, tally_outputs
 from ketformer.training.resources import compile_for
-from ketformer.training.run import Run
+from ketformer.training.state import TrainingState
 
 _NUDGE = 0.05  # of every weight: enough to stand out of shot noise, and small beside an angle's period
 
 
-def announced(
-    run: Run, inputs: Any, validation: tuple[Any, NDArray] | None, backend: Backend
-) -> AbstractContextManager:
+def announced(run: TrainingState, inputs: Any, validation: Examples | None, backend: Backend) -> AbstractContextManager:
     """On a sampler, say first what the rest of the run will send."""
     if not isinstance(backend, Qiskit):
         return nullcontext()
@@ -29,32 +28,36 @@ def announced(
     sizes = hardware.part_sizes(len(jax.tree.leaves(inputs)[0]), batch_size)
     calls = [(2 * times * epochs, inputs, size) for size, times in sizes.items()]
     calls += [(-2 * len(run.unfinished_epoch), inputs, batch_size)]  # a resumed run has sent these
-    calls += [] if validation is None else [(epochs, validation[0], len(validation[1]))]
+    calls += [] if validation is None else [(epochs, validation[0], len(validation.weights))]
     counts = (n * hardware.count_circuits(log_probabilities, run.model, x, size, backend) for n, x, size in calls if n)
     return backend.announced(sum(counts), bar=False)
 
 
 def advance(
-    model: Any, state: optax.OptState, optimizer: Any, backend: Backend, work: steps.Work
+    model: Any, state: optax.OptState, optimizer: Any, objective: Objective, backend: Backend, work: steps.Work
 ) -> tuple[Any, optax.OptState, NDArray]:
     """`steps.advance`, on the host. A step's tally is the mean over its two nudged models."""
-    weights, fixed = eqx.partition(model, eqx.is_inexact_array)
+    weights, fixed = objective.split(model)
     flat, unravel = ravel_pytree(weights)
     tallies = []
     for index in range(int(np.asarray(work.n_steps))):
-        inputs, labels, rate, seed = jax.tree.map(lambda rows, index=index: np.asarray(rows[index]), work[:4])
-        counted = (labels >= 0).reshape(len(labels), -1).any(1)  # padding is not worth a circuit
+        batch, rate, seed = jax.tree.map(lambda rows, index=index: np.asarray(rows[index]), work[:3])
+        counted = (batch.weights > 0).reshape(len(batch.weights), -1).any(1)  # padding is not worth a circuit
         if not counted.any():
             tallies.append(np.zeros(3))
             continue
-        inputs, labels = jax.tree.map(lambda array, counted=counted: array[counted], (inputs, labels))
+        batch = jax.tree.map(lambda array, counted=counted: array[counted], batch)
         generator = np.random.default_rng(seed)
         nudge, sides = generator.choice([-_NUDGE, _NUDGE], len(flat)).astype(flat.dtype), []
         for nudged in (flat + nudge, flat - nudge):
             answers = in_chunks(
-                log_probabilities, eqx.combine(unravel(nudged), fixed), inputs, backend, int(generator.integers(2**31))
+                log_probabilities,
+                eqx.combine(unravel(nudged), fixed),
+                batch.inputs,
+                backend,
+                int(generator.integers(2**31)),
             )
-            sides.append(steps.tally(answers, labels, np))
+            sides.append(tally_outputs(objective, answers, batch))
         tallies.append(np.mean(sides, 0))
         gradient = float((sides[0][0] - sides[1][0]) / sides[0][2]) / (2 * nudge)
         arguments = weights, flat, gradient, state, optimizer, rate, work.weight_decay

@@ -34,12 +34,13 @@ def _restored(stored: NDArray[np.uint8], like: Any) -> jax.Array:
 
 
 @dataclass
-class Run:
+class TrainingState:
     model: Any
     best_model: Any
-    state: optax.OptState
+    optimizer_state: optax.OptState
     batches: Batches
     last_step: int  # early stopping brings it forward
+    has_accuracy: bool
     steps_done: int = 0
     history: History = field(default_factory=History)
     unfinished_epoch: NDArray = field(default_factory=lambda: np.zeros((0, 3)))  # a tally for each of its steps
@@ -51,12 +52,12 @@ class Run:
         finished, self.unfinished_epoch = np.split(tallies, [len(tallies) - len(tallies) % per_epoch])
         loss, right, count = finished.reshape(-1, per_epoch, 3).sum(1).T
         self.history.loss += (loss / count).tolist()
-        self.history.accuracy += (right / count).tolist()
+        self.history.accuracy += (right / count).tolist() * self.has_accuracy
         return len(finished) > 0
 
-    def record_validation(self, loss: float, right: int, count: int, patience: int | None) -> None:
+    def record_validation(self, loss: float, right: float, count: float, patience: int | None) -> None:
         self.history.validation_loss.append(float(loss / count))
-        self.history.validation_accuracy.append(float(right / count))
+        self.history.validation_accuracy += [float(right / count)] * self.has_accuracy
         epochs_since_best = self.history.epochs - 1 - np.argmin(self.history.validation_loss)
         if epochs_since_best == 0:
             self.best_model = self.model
@@ -64,8 +65,8 @@ class Run:
             self.last_step = self.steps_done
 
     def snapshot(self) -> Snapshot:
-        undealt, generators = self.batches.position()
-        trained = filter(eqx.is_array, jax.tree.leaves((self.model, self.best_model, self.state)))
+        unused, generators = self.batches.position()
+        trained = filter(eqx.is_array, jax.tree.leaves((self.model, self.best_model, self.optimizer_state)))
         arrays = {f"trained.{number}": _stored(array) for number, array in enumerate(trained)}
         facts = {
             "last_step": self.last_step,
@@ -73,15 +74,15 @@ class Run:
             "history": {name: list(values) for name, values in vars(self.history).items()},
             "generators": generators,
         }
-        return Snapshot(arrays | {"undealt": undealt, "unfinished_epoch": self.unfinished_epoch}, facts)
+        return Snapshot(arrays | {"unused": unused, "unfinished_epoch": self.unfinished_epoch}, facts)
 
     def restore(self, snapshot: Snapshot) -> None:
-        """Go on from a snapshot of a run that began as this one did."""
+        """Resume from a snapshot of a run that began as this one did."""
         arrays, facts = snapshot
-        trained, fixed = eqx.partition((self.model, self.best_model, self.state), eqx.is_array)
+        trained, fixed = eqx.partition((self.model, self.best_model, self.optimizer_state), eqx.is_array)
         leaves, structure = jax.tree.flatten(trained)
         leaves = [_restored(arrays[f"trained.{number}"], like) for number, like in enumerate(leaves)]
-        self.model, self.best_model, self.state = eqx.combine(jax.tree.unflatten(structure, leaves), fixed)
+        self.model, self.best_model, self.optimizer_state = eqx.combine(jax.tree.unflatten(structure, leaves), fixed)
         self.last_step, self.steps_done = facts["last_step"], facts["steps_done"]
         self.history, self.unfinished_epoch = History(**facts["history"]), arrays["unfinished_epoch"]
-        self.batches.seek(arrays["undealt"], facts["generators"])
+        self.batches.seek(arrays["unused"], facts["generators"])
