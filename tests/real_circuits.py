@@ -7,8 +7,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import ketformer as kf
-from ketformer.backends import Noisy
-from ketformer.backends.lowering.recorder import record
+from ketformer.backends.lowering import Executor, Lowering
 from ketformer.interop.qiskit_circuits import as_qiskit
 from ketformer.interop.transcripts import runs
 from ketformer.training import log_probabilities
@@ -46,22 +45,28 @@ def chances_on_aer(circuits, gate_error=0.0):
     return [result.data(number)["probabilities"] for number in range(len(circuits))]
 
 
-def answered_by_aer(model, inputs, question=log_probabilities, overlap_test="inverse", gate_error=0.0, misread=0.0):
-    """The answer when every outcome, those that set later angles too, comes from Aer's run of the real circuits."""
-    backend, shares = Noisy(overlap_test=overlap_test), None
+class OnAer(Executor):
+    """Exact outcome probabilities from Aer's run of the real circuits."""
 
-    @eqx.filter_jit
-    def replay(shares):
-        return record(question, model, inputs, backend, shares and (lambda number, _: shares[number]))
+    gate_error: float = eqx.field(static=True)
+    misread: float = eqx.field(static=True)
+    shots: None = None
 
-    shares = [np.zeros(share.shape, share.dtype) for share in eqx.filter_eval_shape(replay, None).shares]
-    for number in range(len(shares)):
-        experiment = jax.device_get(replay(shares).experiments[number])
-        chances = np.array(chances_on_aer([as_qiskit(experiment, run) for run in runs(experiment)], gate_error))
+    def run(self, protocol):
+        experiment = protocol.experiment()
+        return jax.pure_callback(self.on_host, jax.ShapeDtypeStruct(experiment.result_shape, np.float32), experiment)
+
+    def on_host(self, experiment):
+        circuits = [as_qiskit(experiment, run) for run in runs(jax.tree.map(np.asarray, experiment))]
+        chances = np.array(chances_on_aer(circuits, self.gate_error))
         readings = np.arange(chances.shape[1])
         wrong = np.bitwise_count(readings[:, None] ^ readings)
-        chances = chances @ (misread**wrong * (1 - misread) ** (len(experiment.measured) - wrong))
+        chances = chances @ (self.misread**wrong * (1 - self.misread) ** (len(experiment.measured) - wrong))
         outcomes = np.array([experiment.count(readings[[reading]]) for reading in readings])
         by_basis = (chances @ outcomes).reshape(len(experiment.bases), -1, experiment.n_outcomes)
-        shares[number] = by_basis.swapaxes(1, 2).reshape(shares[number].shape).astype(shares[number].dtype)
-    return replay(shares).answer
+        return by_basis.swapaxes(1, 2).reshape(experiment.result_shape).astype(np.float32)
+
+
+def answered_by_aer(model, inputs, question=log_probabilities, overlap_test="inverse", gate_error=0.0, misread=0.0):
+    """The output when every outcome, those that set later angles too, comes from Aer."""
+    return ask(model, inputs, Lowering(OnAer(gate_error, misread), overlap_test), question)

@@ -56,7 +56,7 @@ def test_post_selection_loses_shots_and_without_any_the_state_is_fully_mixed():
 def test_the_norms_of_inner_sums_are_sampled_too():
     def question(model, inputs, backend):
         inner = combine(prepare(TURN, inputs), [[1, 1], [1, -1]])
-        return backend.fold(combine(inner, [[1, 1]])).weights
+        return backend.lowering.fold(combine(inner, [[1, 1]])).weights
 
     angles = np.broadcast_to(np.float32([[0], [2]]), (100, 2, 1))
     assert ask(None, angles, Noisy(shots=100), question).std(0).min() > 0.01

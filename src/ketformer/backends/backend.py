@@ -1,12 +1,12 @@
-"""The questions that a model may ask."""
+"""The measurements that a model may make."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import ClassVar
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array, Complex, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
 from ketformer.circuit import State
 from ketformer.circuit.optics import ScoreCircuit
@@ -16,26 +16,31 @@ _NO_OPTICS = "The {} backend runs qubit circuits, not photonic ones. Use Exact o
 
 
 class Backend(eqx.Module):
-    """Frozen settings for how to answer. A model describes states and asks; it never sees an amplitude."""
+    """Frozen settings for how to measure. A model describes states and measures them; it never sees an amplitude."""
 
     differentiable: ClassVar[bool] = True
+    takes_key: ClassVar[bool] = False  # whether `bind` makes a difference
 
     def bind(self, key: PRNGKeyArray) -> "Backend":
         """The backend that draws its noise from `key`."""
         return self
 
+    def fold_in(self, step: ArrayLike) -> "Backend":
+        """The backend for one step of a JAX loop, such as `lax.scan`. Each `step` number gets noise of its own."""
+        return self
+
     @abstractmethod
-    def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
+    def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
         """<P> for Pauli strings such as "XIZ". Letter i is for wire i, and wires past the string's end get I."""
 
     @abstractmethod
-    def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        """The chance of each outcome of measuring `wires`. The first wire is the most significant bit."""
+    def probabilities(self, state: State, wires: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        """The probability of each outcome of measuring `wires`. The first wire is the most significant bit."""
 
-    def chances(self, state: State, outcomes: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        """The chances of a few outcomes of measuring all wires, for states too large to list them all."""
-        check_outcomes(state, outcomes)
-        return self.probabilities(state, range(state.n_qubits))[..., np.array(outcomes)]
+    def chances(self, state: State, outcomes: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        """The probabilities of a few outcomes of measuring all wires, for states too large to list them all."""
+        picked = np.array(checked_outcomes(state, outcomes), int)
+        return self.probabilities(state, range(state.n_qubits))[..., picked]
 
     @abstractmethod
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
@@ -49,13 +54,13 @@ class Backend(eqx.Module):
     def partial_overlap(self, kets: State, bras: State, n_compared: int, *, resolved: bool = False) -> Array:
         """trace(rho sigma) of the first `n_compared` wires, for all pairs along the two states' last axes.
 
-        `resolved` also reads the other wires of both, and splits the trace over two more axes: those readings.
+        `resolved` also measures the other wires of both, and splits the trace over two more axes: their outcomes.
         """
 
     def no_click(
         self, circuit: ScoreCircuit, queries: Float[Array, "... queries modes"], keys: Float[Array, "... keys modes"]
     ) -> Float[Array, "... queries keys"]:
-        """The chance that `circuit` gives no click, for all pairs. Its shape broadcasts with the leading axes."""
+        """The probability that `circuit` gives no click, for all pairs. Its shape broadcasts with the leading axes."""
         raise ValueError(_NO_OPTICS.format(type(self).__name__))
 
     def attend(
@@ -70,21 +75,32 @@ class Backend(eqx.Module):
         raise ValueError(_NO_OPTICS.format(type(self).__name__))
 
 
-def check_paulis(state: State, paulis: Sequence[str]) -> None:
+def checked_paulis(state: State, paulis: Iterable[str]) -> tuple[str, ...]:
+    strings = tuple(paulis)
     if isinstance(paulis, str) or not all(
-        set(pauli) <= set("IXYZ") and len(pauli) <= state.n_qubits for pauli in paulis
+        isinstance(pauli, str) and set(pauli) <= set("IXYZ") and len(pauli) <= state.n_qubits for pauli in strings
     ):
-        raise ValueError(f"Expected a list of strings of up to {state.n_qubits} letters from IXYZ, but got {paulis!r}.")
+        got = paulis if isinstance(paulis, str) else list(strings)
+        raise ValueError(f"Expected a list of strings of up to {state.n_qubits} letters from IXYZ, but got {got!r}.")
+    return strings
 
 
-def check_wires(state: State, wires: Sequence[int]) -> None:
-    if len(set(wires)) != len(wires) or not all(0 <= wire < state.n_qubits for wire in wires):
-        raise ValueError(f"Expected distinct wires from 0 to {state.n_qubits - 1}, but got {wires}.")
+def _indices(numbers: Iterable[int], limit: int, name: str) -> tuple[int, ...]:
+    given = list(numbers)
+    if not all(0 <= number < limit and number == int(number) for number in given):
+        raise ValueError(f"Expected {name} from 0 to {limit - 1}, but got {given}.")
+    return tuple(map(int, given))
 
 
-def check_outcomes(state: State, outcomes: Sequence[int]) -> None:
-    if not len(outcomes) or not all(0 <= outcome < 2**state.n_qubits for outcome in outcomes):
-        raise ValueError(f"Expected outcomes from 0 to {2**state.n_qubits - 1}, but got {outcomes}.")
+def checked_wires(state: State, wires: Iterable[int]) -> tuple[int, ...]:
+    chosen = _indices(wires, state.n_qubits, "distinct wires")
+    if len(set(chosen)) != len(chosen):
+        raise ValueError(f"Expected distinct wires from 0 to {state.n_qubits - 1}, but got {list(chosen)}.")
+    return chosen
+
+
+def checked_outcomes(state: State, outcomes: Iterable[int]) -> tuple[int, ...]:
+    return _indices(outcomes, 2**state.n_qubits, "outcomes")
 
 
 def check_pair(kets: State, bras: State, n_compared: int = 1) -> None:

@@ -1,13 +1,13 @@
-"""Answers from state vectors and closed forms, with no shots, noise or ancillas."""
+"""Measurements from state vectors and closed forms, with no shots, noise or ancillas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import equinox as eqx
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Complex, Float
 
-from ketformer.backends.backend import Backend, check_outcomes, check_pair, check_paulis, check_wires
+from ketformer.backends.backend import Backend, check_pair, checked_outcomes, checked_paulis, checked_wires
 from ketformer.circuit import State
 from ketformer.circuit.optics import ScoreCircuit
 from ketformer.circuit.states import Ring
@@ -22,7 +22,12 @@ from ketformer.engine.qubits.subsystems import mixed_overlaps, resolved_overlaps
 
 
 def _magnitude(real: Array, imaginary: Array) -> Array:
-    return jnp.sqrt(real * real + imaginary * imaginary + jnp.finfo(real.dtype).eps ** 2)  # a finite slope at 0
+    return jnp.sqrt(real * real + imaginary * imaginary + jnp.finfo(real.dtype).eps ** 2)  # differentiable at 0
+
+
+def check_engine(engine: Engine) -> None:
+    if engine not in ENGINES:
+        raise ValueError(f"Unknown engine {engine!r}. The engines are: {', '.join(ENGINES)}.")
 
 
 class Exact(Backend):
@@ -36,28 +41,28 @@ class Exact(Backend):
     engine: Engine = eqx.field(default="auto", static=True)
 
     def __check_init__(self) -> None:
-        if self.engine not in ENGINES:
-            raise ValueError(f"Unknown engine {self.engine!r}. The engines are: {', '.join(ENGINES)}.")
+        check_engine(self.engine)
 
     def amplitudes(self, state: State) -> Complex[Array, "*shape amplitudes"]:
-        """The state vector itself, for inspection. No other backend could give it, so models do not ask."""
+        """The state vector itself, for inspection. No other backend could give it, so models never use it."""
         return to_complex(amplitudes(state, self.engine))
 
-    def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
-        check_paulis(state, paulis)
-        return jnp.clip(measure(state, Paulis(tuple(paulis)), self.engine), -1, 1)
+    def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
+        if not (strings := checked_paulis(state, paulis)):
+            return jnp.zeros((*state.shape, 0))
+        return jnp.clip(measure(state, Paulis(strings), self.engine), -1, 1)
 
-    def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        check_wires(state, wires)
-        chances = measure(state, Outcomes(wires), self.engine)
-        chances = jnp.maximum(chances, 0) + jnp.finfo(chances.dtype).eps ** 2
-        return chances / chances.sum(-1, keepdims=True)
+    def probabilities(self, state: State, wires: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        measured = measure(state, Outcomes(checked_wires(state, wires)), self.engine)
+        positive = jnp.maximum(measured, 0) + jnp.finfo(measured.dtype).eps ** 2
+        return positive / positive.sum(-1, keepdims=True)
 
-    def chances(self, state: State, outcomes: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        if not (isinstance(state, Ring) and needs_ring(state)):
-            return super().chances(state, outcomes)
-        check_outcomes(state, outcomes)
-        return ring_chances(state, outcomes)
+    def chances(self, state: State, outcomes: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        if not (outcomes := checked_outcomes(state, outcomes)):
+            return jnp.zeros((*state.shape, 0))
+        if isinstance(state, Ring) and needs_ring(state):
+            return ring_chances(state, outcomes)
+        return super().chances(state, outcomes)
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         check_pair(kets, bras)

@@ -1,101 +1,162 @@
-"""Answers with finite shots and noise."""
+"""Measurements with finite shots and noise."""
 
+import copy
 import dataclasses
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 from numbers import Real
+from typing import Any, ClassVar, Self
 
+import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Complex, Float
+import numpy as np
+from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
-from ketformer.backends.backend import Backend
-from ketformer.backends.exact import Exact
-from ketformer.backends.lowering import Measured, Measurement, Test
-from ketformer.backends.lowering.shortcuts import misread_and_kept, outcome_chances
+from ketformer.backends.backend import Backend, checked_paulis, checked_wires
+from ketformer.backends.exact import Exact, check_engine
+from ketformer.backends.keys import KeyStream
+from ketformer.backends.lowering import Lowering, OverlapMethod, check_overlap_test
 from ketformer.backends.noisy_optics import NoisyOptics
-from ketformer.backends.randomised import check_rate, rate_field
+from ketformer.backends.simulator import NoiseModel, Simulator, depolarised
 from ketformer.circuit import State
-from ketformer.engine.bit_flips import flip_bits
-from ketformer.engine.sampling import frequencies
+from ketformer.circuit.optics import ScoreCircuit
+from ketformer.engine.attention import Mask
+from ketformer.engine.qubits.evolve import Engine
+
+MAX_SHOTS = 2**24  # float32 counts exactly up to here
+_HIGHEST_RATES = dict.fromkeys(["depolarizing", "gate_error", "readout_error", "photon_loss", "dark_counts"], 1.0) | {
+    "phase_error": 2 * math.pi
+}
 
 
-class Noisy(NoisyOptics, Measured, Exact):
-    """The same questions, with finite shots and noise. Models can train under it.
+def _rate_field() -> Any:
+    """A noise rate. It is kept as an array, so that a sweep compiles once; 0 is kept as None, so that it is free."""
+    return eqx.field(default=None, converter=lambda rate: np.float64(rate) if rate else None, kw_only=True)
+
+
+def _plain_count(shots: Any) -> Any:
+    return int(shots) if isinstance(shots, np.integer) else shots
+
+
+class _Depolarised(Exact):
+    """EQSAM's channel on the output, which needs no real circuit."""
+
+    rate: float = eqx.field(kw_only=True)
+
+    def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
+        strings = checked_paulis(state, paulis)
+        exact = super().expectations(state, strings)
+        shrink = jnp.asarray(1 - 4 / 3 * self.rate, exact.dtype)
+        return exact * jnp.array([shrink ** (len(pauli) - pauli.count("I")) for pauli in strings], exact.dtype)
+
+    def probabilities(self, state: State, wires: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        wires = checked_wires(state, wires)
+        return depolarised(super().probabilities(state, wires), self.rate, len(wires), -1)
+
+    chances = Backend.chances  # the channel mixes all outcomes, so a tensor ring saves nothing
+
+
+class Noisy(Backend):
+    """Measurements with finite shots and noise. Models can train under it.
 
     Args:
-        shots: repeats of each circuit, those lost to post-selection included, or None for exact chances.
-        depolarizing: EQSAM's channel on each qubit of a model's output: X, Y or Z, each with a third of this chance.
-        gate_error: the chance of a random Pauli error on a gate's qubits, after every gate of the real circuits.
-        readout_error: the chance that a measured bit is read wrongly, ancillas included.
+        shots: repeats of each circuit, those lost to post-selection included, or None for exact probabilities.
+        depolarizing: EQSAM's channel on each qubit of a model's output: X, Y or Z, each with a third of this rate.
+        gate_error: the probability of a random Pauli error on a gate's qubits, after every gate of the real circuits.
+        readout_error: the probability that a measured bit is wrong, ancillas included.
+        device: a device's own gate and readout errors, in place of those two. `from_device` sets it.
         overlap_test: "inverse" undoes one state's circuit on the other state, and "swap" is the paper's SWAP test.
         photon_loss: the share of light lost before each detector.
-        dark_counts: the chance that a detector clicks in the dark, in each shot.
+        dark_counts: the probability that a detector clicks in the dark, in each shot.
         phase_error: the standard deviation, in radians, of an error on each beamsplitter's two angles.
     """
 
-    depolarizing: float | None = rate_field()
-    gate_error: float | None = rate_field()
-    readout_error: float | None = rate_field()
+    engine: Engine = eqx.field(default="auto", static=True)
+    shots: int | None = eqx.field(default=None, converter=_plain_count, static=True, kw_only=True)
+    overlap_test: OverlapMethod = eqx.field(default="inverse", static=True, kw_only=True)
+    depolarizing: float | None = _rate_field()
+    gate_error: float | None = _rate_field()
+    readout_error: float | None = _rate_field()
+    photon_loss: float | None = _rate_field()
+    dark_counts: float | None = _rate_field()
+    phase_error: float | None = _rate_field()
+    device: NoiseModel | None = eqx.field(default=None, kw_only=True)
+    keys: KeyStream | None = eqx.field(default=None, init=False, repr=False)
+
+    takes_key: ClassVar[bool] = True
 
     def __check_init__(self) -> None:
-        for name in ("depolarizing", "gate_error", "readout_error"):
-            check_rate(name, getattr(self, name))
+        check_engine(self.engine)
+        check_overlap_test(self.overlap_test)
+        if self.shots is not None and not (type(self.shots) is int and 1 <= self.shots <= MAX_SHOTS):
+            raise ValueError(f"shots must be None or a whole number from 1 to {MAX_SHOTS:,}, but got {self.shots!r}.")
+        for name, highest in _HIGHEST_RATES.items():
+            if (rate := getattr(self, name)) is not None and not 0 <= rate <= highest:
+                raise ValueError(f"{name} must be from 0 to {highest:g}, but got {rate}.")
+        if self.device is not None and not isinstance(self.device, NoiseModel):
+            raise ValueError(f"To simulate a device, call Noisy.from_device(device). Got device={self.device!r}.")
+        if self.device is not None and (self.gate_error or self.readout_error):
+            raise ValueError("A device brings its own gate_error and readout_error, so leave those out.")
 
     @property
     def noises(self) -> frozenset[str]:
         """The kinds of noise that are switched on."""
-        settings = (field.name for field in dataclasses.fields(self) if field.init)
-        return frozenset(name for name in settings if isinstance(getattr(self, name), Real))
+        settings = (field.name for field in dataclasses.fields(self))
+        own = frozenset(name for name in settings if isinstance(getattr(self, name), Real))
+        return own if self.device is None else own | {"gate_error", "readout_error"}
 
-    def run(self, test: Test) -> Float[Array, "bases outcomes *shape"]:
-        if self.gate_error is None:
-            chances = outcome_chances(test, self.readout_error, self.engine)
-        else:
-            from ketformer.engine.density import noisy_chances  # Numba takes a while to import
+    def bind(self, key: PRNGKeyArray) -> Self:
+        return self._with_keys(KeyStream(key))
 
-            real = test.experiment()
-            chances = noisy_chances(
-                real.circuit, real.angles, real.measured, real.measured_bases, self.gate_error, self.engine
-            )
-            chances = misread_and_kept(real, chances, self.readout_error)
-        if isinstance(test, Measurement):
-            chances = self._depolarised(chances, len(test.wires), 1)
-        chances = jnp.maximum(chances, 0)
-        return chances if self.shots is None else frequencies(self.fresh_key(), self.shots, chances, 1)
+    def fold_in(self, step: ArrayLike) -> Self:
+        return self if self.keys is None else self._with_keys(self.keys.fold_in(step))
 
-    def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
-        if self._runs_tests:
-            return Measured.expectations(self, state, paulis)
-        exact = Exact.expectations(self, state, paulis)
-        if self.depolarizing is None:
-            return exact
-        shrink = jnp.asarray(1 - 4 / 3 * self.depolarizing, exact.dtype)
-        return exact * jnp.stack([shrink ** (len(pauli) - pauli.count("I")) for pauli in paulis])
+    def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
+        return self._qubits.expectations(state, paulis)
 
-    def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        if self._runs_tests:
-            return Measured.probabilities(self, state, wires)
-        return self._depolarised(Exact.probabilities(self, state, wires), len(wires), -1)
+    def probabilities(self, state: State, wires: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        return self._qubits.probabilities(state, wires)
 
-    def chances(self, state: State, outcomes: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        return (Backend.chances if self._runs_tests or self.depolarizing is not None else Exact.chances)(
-            self, state, outcomes
-        )
+    def chances(self, state: State, outcomes: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        return self._qubits.chances(state, outcomes)
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
-        return (Measured.overlap if self._runs_tests else Exact.overlap)(self, kets, bras)
+        return self._qubits.overlap(kets, bras)
 
     def inner(self, kets: State, bras: State) -> Complex[Array, "... kets bras"]:
-        return (Measured.inner if self._runs_tests else Exact.inner)(self, kets, bras)
+        return self._qubits.inner(kets, bras)
 
     def partial_overlap(self, kets: State, bras: State, n_compared: int, *, resolved: bool = False) -> Array:
-        way = Measured.partial_overlap if self._runs_tests else Exact.partial_overlap
-        return way(self, kets, bras, n_compared, resolved=resolved)
+        return self._qubits.partial_overlap(kets, bras, n_compared, resolved=resolved)
+
+    def kept_shots(self, state: State) -> Float[Array, "*shape"]:
+        """How many shots of one run survive the post-selection that makes `state`. Without `shots`, their share."""
+        return self.lowering.kept_shots(state)
+
+    def no_click(self, circuit: ScoreCircuit, queries: Array, keys: Array) -> Array:
+        return self._optics.no_click(circuit, queries, keys)
+
+    def attend(self, circuit: ScoreCircuit, queries: Array, keys: Array, values: Array | None, mask: Mask) -> Array:
+        return self._optics.attend(circuit, queries, keys, values, mask)
 
     @property
-    def _runs_tests(self) -> bool:
-        """Whether it matters how a question is put to real qubits."""
-        return any(setting is not None for setting in (self.shots, self.gate_error, self.readout_error))
+    def lowering(self) -> Lowering:
+        """The real circuits, on a simulator with this noise."""
+        rates = self.depolarizing, self.gate_error, self.readout_error
+        return Lowering(Simulator(self.shots, self.engine, *rates, self.device, self.keys), self.overlap_test)
 
-    def _depolarised(self, chances: Array, n_wires: int, axis: int) -> Array:
-        """In any basis, two of the three Pauli errors flip the reading."""
-        return chances if self.depolarizing is None else flip_bits(chances, [2 / 3 * self.depolarizing] * n_wires, axis)
+    @property
+    def _qubits(self) -> Backend:
+        """Exact algebra, unless the noise depends on which circuits really run."""
+        if any(setting is not None for setting in (self.shots, self.gate_error, self.readout_error, self.device)):
+            return self.lowering
+        return Exact(self.engine) if self.depolarizing is None else _Depolarised(self.engine, rate=self.depolarizing)
+
+    @property
+    def _optics(self) -> NoisyOptics:
+        return NoisyOptics(self.shots, self.photon_loss, self.dark_counts, self.phase_error, self.keys)
+
+    def _with_keys(self, keys: KeyStream) -> Self:
+        bound = copy.copy(self)  # not built anew, since traced rates cannot be checked
+        object.__setattr__(bound, "keys", keys)
+        return bound

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from ketformer.backends import Noisy
 from ketformer.backends.hardware.translation import gate_angles
-from ketformer.backends.lowering import Experiment, Measured
+from ketformer.backends.lowering import Experiment
 from ketformer.backends.lowering.recorder import Transcript, record
 from ketformer.circuit import Circuit
 from ketformer.estimators.classifier import Classifier
@@ -56,9 +55,8 @@ def model_inputs(model: Any, X: Any) -> Any:
 def transcribe(model: Any, inputs: Any) -> Transcript:
     """A classifier's backend decides the overlap test, and nothing else."""
     is_classifier = isinstance(model, Classifier)
-    own = model.backend if is_classifier else None
-    backend = Noisy(overlap_test=own.overlap_test) if isinstance(own, Measured) else Noisy()
-    arguments = log_probabilities, model.model_ if is_classifier else model, inputs, backend
+    overlap_test = getattr(model.backend if is_classifier else None, "overlap_test", "inverse")
+    arguments = log_probabilities, model.model_ if is_classifier else model, inputs, overlap_test
     with model._precision() if is_classifier else nullcontext():
         return jax.device_get(compile_for(record, *arguments)(*arguments))
 

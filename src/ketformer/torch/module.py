@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from ketformer.backends import EXACT, Backend
-from ketformer.backends.randomised import Randomised
 from ketformer.torch.autograd import call
 
 
@@ -101,7 +100,7 @@ class Layer(torch.nn.Module):
         if not isinstance(backend := self.backend, Backend):
             raise TypeError(f"backend must be one of kf.backends, such as Noisy(shots=1000), but got {backend!r}.")
         # From PyTorch's generator, so that torch.manual_seed replays the noise.
-        seed = torch.randint(2**31, (2,), dtype=torch.int32) if isinstance(backend, Randomised) else None
+        seed = torch.randint(2**31, (2,), dtype=torch.int32) if backend.takes_key else None
         tokens, options = jax.tree.map(_as_tensor, (tokens, options))
         return call(
             _ask, method, self._with_tensors(), tokens, backend, seed, options, differentiable=backend.differentiable

@@ -17,18 +17,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.backends import Qiskit
-from ketformer.backends.lowering import Experiment
-from ketformer.backends.lowering.recorder import Transcript, record
+from ketformer.backends.lowering import Executor, Protocol
+from ketformer.backends.lowering.recorder import Transcript
 from ketformer.training.resources import compile_for, shaped, signature
 
 CHUNK = 64  # samples that share one run of the circuits that do not depend on a sample
 
 
-def _replay(question: Callable, model: Any, inputs: Any, backend: Qiskit, shares: Any) -> Transcript:
-    def supply(number: int, experiment: Experiment) -> jax.Array:
-        return jnp.zeros(experiment.result_shape) if shares is None else shares[number]
+class _Replayed(Executor):
+    shots: int
+    transcript: Transcript
+    known: Any
 
-    return record(question, model, inputs, backend, supply)
+    def run(self, protocol: Protocol) -> jax.Array:
+        experiments, shares, *_ = self.transcript
+        experiments.append(experiment := protocol.experiment())
+        shares.append(jnp.zeros(experiment.result_shape) if self.known is None else self.known[len(shares)])
+        return shares[-1]
+
+
+def _replay(question: Callable, model: Any, inputs: Any, backend: Qiskit, shares: Any) -> Transcript:
+    transcript = Transcript([], [], [], None)
+    replayed = eqx.tree_at(lambda old: old.executor, backend, _Replayed(backend.shots, transcript, shares))
+    return transcript._replace(answer=question(model, inputs, replayed))
 
 
 @lru_cache(maxsize=128)

@@ -14,11 +14,18 @@ from numpy.typing import NDArray
 from ketformer.backends.hardware.connection import Connection
 from ketformer.backends.hardware.translation import gate_angles
 from ketformer.backends.hardware.usage import Usage
-from ketformer.backends.lowering import Experiment, Measured, Test
-from ketformer.backends.lowering.tests import OverlapMethod
+from ketformer.backends.lowering import Executor, Experiment, Lowering, OverlapMethod, Protocol, check_overlap_test
 
 
-class Qiskit(Measured):
+class _OnSampler(Executor):
+    shots: int = eqx.field(static=True)
+    sampled: Any = eqx.field(static=True)
+
+    def run(self, protocol: Protocol) -> Array:
+        return self.sampled(protocol)
+
+
+class Qiskit(Lowering):
     """Runs the real circuits on any `SamplerV2`: Aer, a fake device or hardware. Training on it uses SPSA.
 
     Args:
@@ -51,7 +58,9 @@ class Qiskit(Measured):
         for name, count in {"shots": shots, "max_circuits": max_circuits}.items():
             if not (isinstance(count, Integral) and count >= 1):
                 raise ValueError(f"{name} must be a whole number from 1 up, but got {count!r}.")
-        self.shots, self.max_circuits, self.overlap_test, self.keys = int(shots), int(max_circuits), overlap_test, None
+        self.shots, self.max_circuits, self.overlap_test = int(shots), int(max_circuits), overlap_test
+        check_overlap_test(overlap_test)
+        self.executor = _OnSampler(self.shots, lambda protocol: self.run(protocol))
         self.connection, self.usage = Connection(sampler, target), Usage()
 
     def __repr__(self) -> str:
@@ -87,7 +96,7 @@ class Qiskit(Measured):
                     self.usage.add(own[job].sum(1), self.shots)
         return counts.swapaxes(1, 2).reshape(experiment.result_shape)
 
-    def run(self, test: Test) -> Float[Array, "bases outcomes *shape"]:
+    def run(self, test: Protocol) -> Float[Array, "bases outcomes *shape"]:
         experiment = test.experiment()
         if not any(isinstance(block, jax.core.Tracer) for block in experiment.angles):
             return jnp.asarray(self.counts(experiment)) / self.shots

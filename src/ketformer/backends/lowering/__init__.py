@@ -1,11 +1,29 @@
-"""From a question to real circuits, and from their counts back to an answer.
+"""From a measurement to real circuits, and from their counts back to numbers.
 
-`tests` names the three things that real qubits can be asked, `experiment` is the circuit that each one runs, and
-`measured` answers a model's questions from their outcomes. A backend only says how a test is run.
+`protocols` names the three things that real qubits can measure, `experiment` is the circuit that each one runs, and
+`backend` works out a model's measurements from their outcomes. An `Executor` runs the protocols.
 """
 
-from ketformer.backends.lowering.experiment import Experiment
-from ketformer.backends.lowering.measured import Measured
-from ketformer.backends.lowering.tests import HadamardTest, Measurement, OverlapTest, Test
+from ketformer.backends.lowering.backend import Executor, Lowering
+from ketformer.backends.lowering.experiment import Experiment, Shares
+from ketformer.backends.lowering.protocols import (
+    HadamardTest,
+    Measurement,
+    OverlapMethod,
+    OverlapTest,
+    Protocol,
+    check_overlap_test,
+)
 
-__all__ = ["Experiment", "HadamardTest", "Measured", "Measurement", "OverlapTest", "Test"]
+__all__ = [
+    "Executor",
+    "Experiment",
+    "HadamardTest",
+    "Lowering",
+    "Measurement",
+    "OverlapMethod",
+    "OverlapTest",
+    "Protocol",
+    "Shares",
+    "check_overlap_test",
+]

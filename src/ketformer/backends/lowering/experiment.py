@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from ketformer.circuit import Circuit, Gate
 from ketformer.engine.qubits.basis_gates import TO_Z, in_basis_gates
 
+Shares = Float[Array, "bases outcomes *shape"]  # of all shots: those that are kept and have each outcome
+
 
 class Experiment(eqx.Module):
     """A shot is kept if all `ancillas` read 0. Its outcome is then what `wires` read, most significant bit first.
 
-    Readings past the last of `n_outcomes` count as the last.
+    Readings past the last of `n_outcomes` count as the last. If `used` is given, the model discards all other outcomes.
     """
 
     angles: tuple[Array, ...]
@@ -25,6 +27,7 @@ class Experiment(eqx.Module):
     wires: tuple[int, ...] = eqx.field(static=True)
     bases: tuple[str, ...] = eqx.field(static=True)
     n_outcomes: int = eqx.field(static=True)
+    used: tuple[int, ...] | None = eqx.field(static=True, default=None)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,14 +57,14 @@ class Experiment(eqx.Module):
 
     def in_basis(self, basis: str) -> Circuit:
         """All that runs before `measured` are read in Z, in basis gates."""
-        turns = ((wire, *TO_Z[letter]) for wire, letter in zip(self.wires, basis, strict=True) if letter != "Z")
-        gates = (*in_basis_gates(self.circuit).gates, *(Gate(name, (wire,), angle) for wire, name, angle in turns))
+        changes = ((wire, *TO_Z[letter]) for wire, letter in zip(self.wires, basis, strict=True) if letter != "Z")
+        gates = (*in_basis_gates(self.circuit).gates, *(Gate(name, (wire,), angle) for wire, name, angle in changes))
         return Circuit(self.circuit.n_qubits, gates)
 
-    def kept(self, chances: Float[Array, "bases readings *shape"]) -> Float[Array, "bases outcomes *shape"]:
-        """From the chances of all that `measured` can read to those of a kept shot with each outcome."""
+    def kept(self, readings: Float[Array, "bases readings *shape"]) -> Shares:
+        """From the probabilities of all that `measured` can read to those of a kept shot with each outcome."""
         last = self.n_outcomes - 1
-        return jnp.concatenate([chances[:, :last], chances[:, last : 2 ** len(self.wires)].sum(1, keepdims=True)], 1)
+        return jnp.concatenate([readings[:, :last], readings[:, last : 2 ** len(self.wires)].sum(1, keepdims=True)], 1)
 
     def count(self, readings: NDArray[np.integer]) -> NDArray[np.intp]:
         """`kept`, for what `measured` read in each shot of one circuit."""

@@ -55,20 +55,19 @@ def is_post_selected(state: State) -> bool:
 def _polynomial(state: Polynomial) -> Preparation:
     """One LCU for each power of M, which acts where its wire of the degree register is 1."""
     n, degree = state.n_qubits, len(state.coefficients) - 1
-    turns, phases = degree_angles(state.coefficients)
+    rotations, phases = degree_angles(state.coefficients)
     choose = Circuit(n).beside(degree_preparation(degree))
     term = state.terms.circuit.then(Circuit(1, [Gate("gphase", (), Slot(0))]))  # so that its phase is controlled too
     angles = (*state.terms.angles, direction(state.weights.real, state.weights.imag)[..., None])
-    built = prepare(choose, turns).then(Circuit(n).beside(degree_phases(degree)), phases)
+    built = prepare(choose, rotations).then(Circuit(n).beside(degree_phases(degree)), phases)
     for wire in range(n, n + degree):
         terms = built.then(term.on(range(n), n_qubits=n + degree, controls=[wire]), *angles)
         built = combine(terms, magnitude(state.weights)[..., None, :])
-    circuit, blocks = preparation(built.then(choose.inverse(), turns))
+    circuit, blocks = preparation(built.then(choose.inverse(), rotations))
     return Preparation(circuit, tuple(block[..., 0, :] if block.ndim > 1 else block for block in blocks))
 
 
-def preparation(state: State) -> Preparation:
-    """A sum weighs its terms as their circuits leave them, so nested sums must have been through `Measured.fold`."""
+def _start(state: State) -> Preparation:
     if isinstance(state, Polynomial):
         return _polynomial(state)
     if isinstance(state, Given):
@@ -80,7 +79,13 @@ def preparation(state: State) -> Preparation:
         select = (templates.multiplexed_angles(block)[..., None, :] if varies(block) else block for block in blocks)
         return Preparation(circuit, (*select, templates.lcu_angles(state.weights)))
     assert isinstance(state, Evolved)
-    if state.initial is None:
-        return Preparation(state.circuit, state.angles)
-    first = preparation(state.initial)
-    return Preparation(first.circuit.then(state.circuit), first.angles + state.angles)
+    return Preparation(state.circuit, state.angles)
+
+
+def preparation(state: State) -> Preparation:
+    """A sum weighs its terms as their circuits leave them, so nested sums must have been through `Lowering.fold`."""
+    start, later = unwound(state)
+    circuit, angles = _start(start)
+    for node in later:
+        circuit, angles = circuit.then(node.circuit), angles + node.angles
+    return Preparation(circuit, angles)

@@ -1,4 +1,4 @@
-"""Write down the real circuits behind an answer."""
+"""Write down the real circuits behind a model's output."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,10 +7,11 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ketformer.backends.lowering.experiment import Experiment
-from ketformer.backends.lowering.measured import Measured
-from ketformer.backends.lowering.shortcuts import outcome_chances
-from ketformer.backends.lowering.tests import Test
+from ketformer.backends.exact import Exact
+from ketformer.backends.lowering.backend import Executor, Lowering
+from ketformer.backends.lowering.experiment import Experiment, Shares
+from ketformer.backends.lowering.protocols import OverlapMethod, Protocol
+from ketformer.backends.lowering.shortcuts import ideal_shares
 from ketformer.circuit.optics import Mesh, ScoreCircuit
 from ketformer.engine.attention import Mask
 
@@ -34,42 +35,38 @@ class Scoring(eqx.Module):
 
 
 class Transcript(NamedTuple):
-    """Qubit experiments in the order they run and what each gave, photonic scorings, and the answer that follows."""
+    """Qubit experiments in the order they run and what each gave, photonic scorings, and the output that follows."""
 
     experiments: list[Experiment]
-    shares: list[Float[Array, "bases outcomes *shape"]]
+    shares: list[Shares]
     scorings: list[Scoring]
     answer: Any
 
 
-Supply = Callable[[int, Experiment], Array]  # from an experiment and its number to its shares
-
-
-class _Recorder(Measured):
+class _Recorder(Executor):
     transcript: Transcript
-    optics: Measured
-    supply: Supply | None
+    shots: None = None
 
-    def run(self, test: Test) -> Float[Array, "bases outcomes *shape"]:
-        experiments, shares, *_ = self.transcript
-        experiments.append(test.experiment())
-        shares.append(self.supply(len(shares), experiments[-1]) if self.supply else outcome_chances(test, None, "auto"))
-        return shares[-1]
+    def run(self, protocol: Protocol) -> Shares:
+        self.transcript.experiments.append(protocol.experiment())
+        self.transcript.shares.append(ideal_shares(protocol, None, "auto"))
+        return self.transcript.shares[-1]
+
+
+class _Recording(Lowering):
+    scorings: list[Scoring]
 
     def no_click(self, circuit: ScoreCircuit, queries: Array, keys: Array) -> Array:
-        self.transcript.scorings.append(Scoring(circuit.mesh, circuit[1:], queries, keys))
-        return self.optics.no_click(circuit, queries, keys)
+        self.scorings.append(Scoring(circuit.mesh, circuit[1:], queries, keys))
+        return Exact().no_click(circuit, queries, keys)
 
     def attend(self, circuit: ScoreCircuit, queries: Array, keys: Array, values: Array | None, mask: Mask) -> Array:
-        self.transcript.scorings.append(Scoring(circuit.mesh, circuit[1:], queries, keys))
-        return self.optics.attend(circuit, queries, keys, values, mask)
+        self.scorings.append(Scoring(circuit.mesh, circuit[1:], queries, keys))
+        return Exact().attend(circuit, queries, keys, values, mask)
 
 
-def record(question: Callable, model: Any, inputs: Any, backend: Measured, supply: Supply | None = None) -> Transcript:
-    """What `question(model, inputs, backend)` runs. Outcomes are exact, unless they come from `supply`.
-
-    The angles of an experiment can depend on what earlier ones gave.
-    """
+def record(function: Callable, model: Any, inputs: Any, overlap_test: OverlapMethod) -> Transcript:
+    """What `function(model, inputs, backend)` runs. Outcomes are exact, and later angles can depend on them."""
     transcript = Transcript([], [], [], None)
-    recorder = _Recorder(transcript, backend, supply, shots=backend.shots, overlap_test=backend.overlap_test)
-    return transcript._replace(answer=question(model, inputs, recorder))
+    backend = _Recording(_Recorder(transcript), overlap_test, transcript.scorings)
+    return transcript._replace(answer=function(model, inputs, backend))

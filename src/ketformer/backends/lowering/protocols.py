@@ -1,4 +1,4 @@
-"""The three things that real qubits can be asked, each with the experiment that asks it."""
+"""The three protocols that real qubits run, each with its experiment."""
 
 from typing import Literal, NamedTuple, get_args
 
@@ -10,24 +10,30 @@ from ketformer.backends.lowering.preparation import by_slot, is_post_selected, p
 from ketformer.circuit import State, templates
 
 OverlapMethod = Literal["inverse", "swap"]
-OVERLAP_METHODS = get_args(OverlapMethod)
+
+
+def check_overlap_test(method: OverlapMethod) -> None:
+    if method not in get_args(OverlapMethod):
+        raise ValueError(f"overlap_test must be 'inverse' or 'swap', but got {method!r}.")
 
 
 class Measurement(NamedTuple):
-    """Read `wires` of a state, once in each of `bases`."""
+    """Measure `wires` of a state, once in each of `bases`. A model may say that only some outcomes are `used`."""
 
     state: State
     wires: tuple[int, ...]
     bases: tuple[str, ...]
+    used: tuple[int, ...] | None = None
 
     def experiment(self) -> Experiment:
         circuit, angles = preparation(self.state)
         ancillas = tuple(range(self.state.n_qubits, circuit.n_qubits))
-        return Experiment(angles, "measurement", circuit, ancillas, self.wires, self.bases, 2 ** len(self.wires))
+        n_outcomes = 2 ** len(self.wires)
+        return Experiment(angles, "measurement", circuit, ancillas, self.wires, self.bases, n_outcomes, self.used)
 
 
 class OverlapTest(NamedTuple):
-    """Compare all pairs along the last axes. For F = |<bra|ket>|^2, outcome 0 has the chance F, or (1 + F) / 2.
+    """Compare all pairs along the last axes. For F = |<bra|ket>|^2, outcome 0 has probability F, or (1 + F) / 2.
 
     A SWAP test may compare the first `n_compared` wires only. If it is `resolved`, it also reads the ket's other
     wires and the bra's, as the lower bits of its outcome.
@@ -90,4 +96,4 @@ class HadamardTest(NamedTuple):
         return Experiment((*angles, pairs), "hadamard_test", circuit, ancillas, (last,), self.bases, 2)
 
 
-Test = Measurement | OverlapTest | HadamardTest
+Protocol = Measurement | OverlapTest | HadamardTest

@@ -1,8 +1,8 @@
-"""The arithmetic that turns the outcomes of tests into answers."""
+"""The backend that works out a model's measurements from the outcomes of protocols."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,17 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Complex, Float, Inexact
 
-from ketformer.backends.backend import check_pair, check_paulis, check_wires
+from ketformer.backends.backend import Backend, check_pair, checked_outcomes, checked_paulis, checked_wires
+from ketformer.backends.lowering.experiment import Shares
 from ketformer.backends.lowering.preparation import is_post_selected, rewound, unwound, varies
-from ketformer.backends.lowering.tests import (
-    OVERLAP_METHODS,
-    HadamardTest,
-    Measurement,
-    OverlapMethod,
-    OverlapTest,
-    Test,
-)
-from ketformer.backends.randomised import Randomised
+from ketformer.backends.lowering.protocols import HadamardTest, Measurement, OverlapMethod, OverlapTest, Protocol
 from ketformer.circuit import State
 from ketformer.circuit.states import Combination, Polynomial
 from ketformer.circuit.templates.preparation import magnitude
@@ -49,21 +42,24 @@ def _shared_bases(paulis: Sequence[str]) -> tuple[tuple[int, ...], tuple[str, ..
     return tuple(wires), tuple("".join(group.get(wire, "Z") for wire in wires) for group in groups), places
 
 
-class Measured(Randomised):
-    """A backend that knows nothing but the outcomes of real circuits."""
+class Executor(eqx.Module):
+    """Runs protocols: on a simulator, on a sampler, or into a record."""
 
-    overlap_test: OverlapMethod = eqx.field(default="inverse", static=True, kw_only=True)
-
-    def __check_init__(self) -> None:
-        if self.overlap_test not in OVERLAP_METHODS:
-            raise ValueError(f"overlap_test must be 'inverse' or 'swap', but got {self.overlap_test!r}.")
+    shots: eqx.AbstractVar[int | None]  # for each circuit; None gives exact probabilities
 
     @abstractmethod
-    def run(self, test: Test) -> Float[Array, "bases outcomes *shape"]:
-        """The share of all shots that is kept and has each outcome."""
+    def run(self, protocol: Protocol) -> Shares: ...
 
-    def expectations(self, state: State, paulis: Sequence[str]) -> Float[Array, "*shape paulis"]:
-        check_paulis(state, paulis)
+
+class Lowering(Backend):
+    """A backend that knows nothing but the outcomes of real circuits, which `executor` runs."""
+
+    executor: Executor
+    overlap_test: OverlapMethod = eqx.field(static=True)
+
+    def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
+        if not (paulis := checked_paulis(state, paulis)):
+            return jnp.zeros((*state.shape, 0))
         wires, bases, places = _shared_bases(paulis)
         shares = self._among_kept(Measurement(self.fold(state), wires, bases))
         outcomes = np.arange(shares.shape[1]).reshape(-1, *[1] * len(state.shape))
@@ -72,13 +68,16 @@ class Measured(Randomised):
         )
         return jnp.stack([terms.sum(0) for terms in signed], -1)
 
-    def probabilities(self, state: State, wires: Sequence[int]) -> Float[Array, "*shape outcomes"]:
-        check_wires(state, wires)
-        if not wires:
+    def probabilities(self, state: State, wires: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        if not (wires := checked_wires(state, wires)):
             return jnp.ones((*state.shape, 1))
-        return jnp.moveaxis(
-            self._among_kept(Measurement(self.fold(state), tuple(wires), ("Z" * len(wires),)))[0], 0, -1
-        )
+        return jnp.moveaxis(self._among_kept(Measurement(self.fold(state), wires, ("Z" * len(wires),)))[0], 0, -1)
+
+    def chances(self, state: State, outcomes: Iterable[int]) -> Float[Array, "*shape outcomes"]:
+        if not (outcomes := checked_outcomes(state, outcomes)):
+            return jnp.zeros((*state.shape, 0))
+        whole = Measurement(self.fold(state), tuple(range(state.n_qubits)), ("Z" * state.n_qubits,), outcomes)
+        return jnp.moveaxis(self._among_kept(whole)[0, np.array(outcomes)], 0, -1)
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:
         check_pair(kets, bras)
@@ -105,8 +104,8 @@ class Measured(Randomised):
 
     def kept_shots(self, state: State) -> Float[Array, "*shape"]:
         """How many shots of one run survive the post-selection that makes `state`. Without `shots`, their share."""
-        kept = self.run(Measurement(self.fold(state), (0,), ("Z",)))[0].sum(0)
-        return kept if self.shots is None else jnp.round(kept * self.shots)
+        kept = self.executor.run(Measurement(self.fold(state), (0,), ("Z",)))[0].sum(0)
+        return kept if self.executor.shots is None else jnp.round(kept * self.executor.shots)
 
     def fold(self, state: State) -> State:
         """Rewrite sums of sums as one sum. The inner ones' norms come from Hadamard tests of their terms."""
@@ -124,18 +123,18 @@ class Measured(Randomised):
         return rewound(Combination(inner.terms, weights), [*between, *later])
 
     def _resolution(self, without_shots: ArrayLike) -> ArrayLike:
-        return without_shots if self.shots is None else _UNSEEN_COUNT / self.shots
+        return without_shots if self.executor.shots is None else _UNSEEN_COUNT / self.executor.shots
 
-    def _among_kept(self, test: Test, if_none: float | None = None) -> Float[Array, "bases outcomes *shape"]:
+    def _among_kept(self, protocol: Protocol, if_none: float | None = None) -> Shares:
         """Where no shot is kept, each outcome gets `if_none`; by default an equal share, as if fully mixed."""
-        shares = self.run(test)
+        shares = self.executor.run(protocol)
         kept = shares.sum(1, keepdims=True)
         any_kept = kept > jnp.finfo(kept.dtype).eps ** 2
         fallback = 1 / shares.shape[1] if if_none is None else if_none
         return jnp.where(any_kept, shares / jnp.where(any_kept, kept, 1), fallback)
 
     def _interference(self, test: HadamardTest) -> Float[Array, "bases ... pairs"]:
-        shares = self.run(test)
+        shares = self.executor.run(test)
         return shares[:, 0] - shares[:, 1]
 
     def _inverse_norm(self, sums: Combination) -> Float[Array, "*shape"]:
@@ -159,7 +158,7 @@ class Measured(Randomised):
         """One over the norm that the circuit of a folded state leaves it with."""
         start = unwound(state)[0]
         if isinstance(start, Polynomial):
-            kept = self.run(Measurement(start, (0,), ("Z",)))[0].sum(0)
+            kept = self.executor.run(Measurement(start, (0,), ("Z",)))[0].sum(0)
             return jnp.atleast_1d(inverse_root(jnp.maximum(kept, self._resolution(0.0))))
         if not isinstance(start, Combination):
             return jnp.ones(1, np.int8)
