@@ -50,7 +50,6 @@ class OnAer(Executor):
 
     gate_error: float = eqx.field(static=True)
     misread: float = eqx.field(static=True)
-    shots: None = None
 
     def run(self, protocol):
         experiment = protocol.experiment()
@@ -69,4 +68,4 @@ class OnAer(Executor):
 
 def answered_by_aer(model, inputs, question=log_probabilities, overlap_test="inverse", gate_error=0.0, misread=0.0):
     """The output when every outcome, those that set later angles too, comes from Aer."""
-    return ask(model, inputs, Lowering(OnAer(gate_error, misread), overlap_test), question)
+    return ask(model, inputs, Lowering(OnAer(None, gate_error, misread), overlap_test), question)

@@ -29,6 +29,10 @@ class Backend(eqx.Module):
         """The backend for one step of a JAX loop, such as `lax.scan`. Each `step` number gets noise of its own."""
         return self
 
+    def warm_up(self) -> "Backend | None":
+        """A much cheaper backend to start training on, if there is one."""
+        return None
+
     @abstractmethod
     def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
         """<P> for Pauli strings such as "XIZ". Letter i is for wire i, and wires past the string's end get I."""

@@ -111,6 +111,11 @@ class Noisy(Backend):
     def fold_in(self, step: ArrayLike) -> Self:
         return self if self.keys is None else self._with_keys(self.keys.fold_in(step))
 
+    def warm_up(self) -> "Noisy | None":
+        if self.device is None:
+            return None
+        return Noisy(self.engine, shots=self.shots, overlap_test=self.overlap_test, depolarizing=self.depolarizing)
+
     def expectations(self, state: State, paulis: Iterable[str]) -> Float[Array, "*shape paulis"]:
         return self._qubits.expectations(state, paulis)
 

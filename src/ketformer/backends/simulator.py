@@ -35,7 +35,6 @@ def depolarised(probabilities: Array, rate: float | None, n_wires: int, axis: in
 class Simulator(Executor):
     """The fields are `Noisy`'s."""
 
-    shots: int | None = eqx.field(default=None, static=True)
     engine: Engine = eqx.field(default="auto", static=True)
     depolarizing: float | None = None
     gate_error: float | None = None

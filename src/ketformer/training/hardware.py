@@ -25,12 +25,11 @@ CHUNK = 64  # samples that share one run of the circuits that do not depend on a
 
 
 class _Replayed(Executor):
-    shots: int
-    transcript: Transcript
+    transcript: Callable = eqx.field(static=True)
     known: Any
 
     def run(self, protocol: Protocol) -> jax.Array:
-        experiments, shares, *_ = self.transcript
+        experiments, shares, *_ = self.transcript()
         experiments.append(experiment := protocol.experiment())
         shares.append(jnp.zeros(experiment.result_shape) if self.known is None else self.known[len(shares)])
         return shares[-1]
@@ -38,7 +37,7 @@ class _Replayed(Executor):
 
 def _replay(question: Callable, model: Any, inputs: Any, backend: Qiskit, shares: Any) -> Transcript:
     transcript = Transcript([], [], [], None)
-    replayed = eqx.tree_at(lambda old: old.executor, backend, _Replayed(backend.shots, transcript, shares))
+    replayed = eqx.tree_at(lambda old: old.executor, backend, _Replayed(backend.shots, lambda: transcript, shares))
     return transcript._replace(answer=question(model, inputs, replayed))
 
 

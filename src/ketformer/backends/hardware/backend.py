@@ -17,6 +17,14 @@ from ketformer.backends.hardware.usage import Usage
 from ketformer.backends.lowering import Executor, Experiment, Lowering, OverlapMethod, Protocol, check_overlap_test
 
 
+class _Runner:
+    def __init__(self, backend: "Qiskit") -> None:
+        self.backend = backend
+
+    def __call__(self, protocol: Protocol) -> Array:
+        return self.backend.run(protocol)
+
+
 class _OnSampler(Executor):
     shots: int = eqx.field(static=True)
     sampled: Any = eqx.field(static=True)
@@ -60,7 +68,7 @@ class Qiskit(Lowering):
                 raise ValueError(f"{name} must be a whole number from 1 up, but got {count!r}.")
         self.shots, self.max_circuits, self.overlap_test = int(shots), int(max_circuits), overlap_test
         check_overlap_test(overlap_test)
-        self.executor = _OnSampler(self.shots, lambda protocol: self.run(protocol))
+        self.executor = _OnSampler(self.shots, _Runner(self))
         self.connection, self.usage = Connection(sampler, target), Usage()
 
     def __repr__(self) -> str:

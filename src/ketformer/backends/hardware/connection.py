@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ketformer.backends.hardware.translation import import_extra, readings, to_qiskit
+from ketformer.backends.hardware.translation import import_extra, readings, routed, to_qiskit
 from ketformer.circuit import Circuit
 
 # Where the samplers of Aer, Qiskit and IBM keep their seeds. None of them takes one for a single job.
@@ -63,7 +63,7 @@ class Connection:
                     raise ValueError(
                         f"A circuit needs {circuit.n_qubits} qubits, but {self.name} has {self.target.num_qubits}."
                     )
-                built = import_extra().transpile(built, target=self.target, seed_transpiler=0)
+                built = routed(circuit, measured, self.target)
             self._transpiled[circuit, measured] = built
         return self._transpiled[circuit, measured]
 

@@ -44,6 +44,12 @@ def to_qiskit(circuit: Circuit, measured: Sequence[int], angles: Sequence[Any] |
     return built
 
 
+def routed(circuit: Circuit, measured: Sequence[int], device: Any, **options: Any) -> Any:
+    """`to_qiskit`, transpiled for a `Target`, or for a Qiskit backend with its plugins. `options` are `transpile`'s."""
+    kind = "target" if isinstance(device, import_extra("qiskit.transpiler").Target) else "backend"
+    return import_extra().transpile(to_qiskit(circuit, measured), **{kind: device, "seed_transpiler": 0} | options)
+
+
 def readings(result: Any) -> NDArray[np.int64]:
     """What each shot of each circuit read, as a number, from one entry of a sampler's result."""
     octets = result.data[REGISTER].array.astype(np.int64)

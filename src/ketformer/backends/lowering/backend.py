@@ -45,7 +45,7 @@ def _shared_bases(paulis: Sequence[str]) -> tuple[tuple[int, ...], tuple[str, ..
 class Executor(eqx.Module):
     """Runs protocols: on a simulator, on a sampler, or into a record."""
 
-    shots: eqx.AbstractVar[int | None]  # for each circuit; None gives exact probabilities
+    shots: int | None = eqx.field(static=True)  # for each circuit; None gives exact probabilities
 
     @abstractmethod
     def run(self, protocol: Protocol) -> Shares: ...

@@ -45,7 +45,6 @@ class Transcript(NamedTuple):
 
 class _Recorder(Executor):
     transcript: Transcript
-    shots: None = None
 
     def run(self, protocol: Protocol) -> Shares:
         self.transcript.experiments.append(protocol.experiment())
@@ -68,5 +67,5 @@ class _Recording(Lowering):
 def record(function: Callable, model: Any, inputs: Any, overlap_test: OverlapMethod) -> Transcript:
     """What `function(model, inputs, backend)` runs. Outcomes are exact, and later angles can depend on them."""
     transcript = Transcript([], [], [], None)
-    backend = _Recording(_Recorder(transcript), overlap_test, transcript.scorings)
+    backend = _Recording(_Recorder(None, transcript), overlap_test, transcript.scorings)
     return transcript._replace(answer=function(model, inputs, backend))
