@@ -172,8 +172,6 @@ def test_the_label_is_guessed_only_when_one_column_can_be_it(read):
     assert read(CLEAN.replace("kind", "Class"), None).label_column == "Class"
     with pytest.raises(ValueError, match="It could be 'town', 'kind'"):
         read(CLEAN, None)
-    with pytest.raises(ValueError, match="12 different values in 12 rows"):
-        read(CLEAN, "price")
 
 
 @pytest.mark.parametrize(

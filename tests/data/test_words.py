@@ -51,4 +51,5 @@ def test_bad_texts_are_refused(texts, message):
 def test_no_review_is_lost_to_a_quote_or_a_line_break(name):
     data = kf.load_dataset(name)
     assert (np.bincount(data.y_train).tolist(), np.bincount(data.y_test).tolist()) == ([400, 400], [100, 100])
+    assert not set(data.x_train) & set(data.x_test)
     assert all(file.is_official() for file in data.files)

@@ -42,7 +42,7 @@ def test_a_frame_is_learned_saved_and_matched_by_name(frame, images, tmp_path):
 
 
 def test_a_frame_of_numbers_trains_like_its_array_and_gaps_count_as_the_mean(images):
-    table = pd.DataFrame(images[0][:, :, 0].astype(float), columns=list("fedcba"))
+    table = pd.DataFrame(images[0][:, :, 0].astype(float), columns=list("abcdef"))
     model, chances = (
         quick().fit(table, images[1]),
         quick().fit(table.to_numpy(), images[1]).predict_proba(table.to_numpy()),

@@ -7,6 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+Task = Annotated[
+    str | None,
+    typer.Option(metavar="classification|regression", help="By default, fractional labels mean regression."),
+]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="A table's column of labels.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]
 Categorical = Annotated[

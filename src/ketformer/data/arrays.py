@@ -29,19 +29,24 @@ def _samples(array: NDArray) -> NDArray:
 
 
 def _labels(array: NDArray, n_samples: int) -> NDArray:
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    elif array.ndim == 2 and array.dtype.kind in "biuf":
-        if not (np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all()):
-            raise ValueError("It gives each sample several labels, and ketformer's models predict one.")
-        array = array.argmax(1)
-    if array.shape != (n_samples,):
+    if array.ndim not in (1, 2) or len(array) != n_samples or array.size == 0:
         raise ValueError(f"It has {n_samples:,} samples, but labels of shape {array.shape}.")
-    if array.dtype.kind in "SUb":
-        return array.astype(str) if array.dtype.kind == "S" else array
-    if array.dtype.kind not in "iuf" or not np.isfinite(array).all() or (array != np.round(array)).any():
-        raise ValueError("Its labels are neither whole numbers nor text, so they are not classes.")
-    return array.astype(int)
+    labels = array[:, 0] if array.shape[1:] == (1,) else array
+    if labels.dtype.kind in "SU" and labels.ndim == 1:
+        return labels.astype(str)
+    if labels.dtype.kind not in "biuf" or not np.isfinite(labels).all():
+        raise ValueError("Its labels are neither finite numbers nor one text for each sample.")
+    return labels
+
+
+def _without_one_hot(parts: list[Part]) -> Parts:
+    """Only if every split is one-hot: a few samples with several labels may have one each by luck."""
+    matrices = [part.labels for part in parts if part.labels is not None and part.labels.ndim == 2]
+    if all(np.isin(each, (0, 1)).all() and (each.sum(1) == 1).all() for each in matrices):
+        parts = [p if p.labels is None or p.labels.ndim == 1 else p._replace(labels=p.labels.argmax(1)) for p in parts]
+    if len({part.labels.shape[1:] for part in parts if part.labels is not None}) > 1:
+        raise ValueError("Its splits have different numbers of labels for each sample.")
+    return parts[0], next(iter(parts[1:]), None)
 
 
 def _part(samples: NDArray, labels: NDArray | None) -> Part:
@@ -79,10 +84,8 @@ def read_npz(path: Path) -> Parts:
         arrays: dict[str | None, NDArray] = {name: np.asarray(stored[name]) for name in used}
     if unused := [name for name in names if name not in used]:
         tell(f"not using the arrays {listed(unused)}.")
-    train, *test = (_part(arrays[samples], arrays.get(labels)) for samples, labels in splits)
-    return train, next(iter(test), None)
+    return _without_one_hot([_part(arrays[samples], arrays.get(labels)) for samples, labels in splits])
 
 
 def read_idx_set(path: Path) -> Parts:
-    train, *test = (_part(read_idx_array(x), read_idx_array(y) if y else None) for x, y in idx_files(path))
-    return train, next(iter(test), None)
+    return _without_one_hot([_part(read_idx_array(x), read_idx_array(y) if y else None) for x, y in idx_files(path)])

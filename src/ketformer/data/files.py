@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ketformer.data import limits
 from ketformer.data.arrays import read_idx_set, read_npy, read_npz
 from ketformer.data.folders import is_image, read_any_images, read_class_folders
 from ketformer.data.idx import is_idx
 from ketformer.data.notes import listed, tell
-from ketformer.data.parts import Part, Parts, hold_out
+from ketformer.data.parts import Part, Parts
+from ketformer.data.splits import held_out
+from ketformer.data.targets import CLASSIFICATION, as_targets, decide_task
 
 if TYPE_CHECKING:
     from ketformer.data.tables.encoding import Column
@@ -28,6 +31,13 @@ class Expected(NamedTuple):
     label_column: str | None
     brightest: float | None  # of the training images' values
     text_column: str | None = None
+
+
+class Labelled(NamedTuple):
+    train: Part
+    test: Part
+    task: str
+    held_out: bool  # whether we made the test split
 
 
 def _read_arrays(path: Path) -> Parts | None:
@@ -48,40 +58,53 @@ def _unreadable() -> ValueError:
     return ValueError("It is not a CSV, TSV, Excel or text file, a .npz or IDX file, or a folder of images.")
 
 
-def _checked(train: Part, test: Part | None) -> tuple[Part, Part, bool]:
-    if train.labels is None:
-        raise ValueError("It holds no labels. A .npz file can hold x and y; IDX images need their labels beside them.")
-    classes, counts = np.unique(train.labels, return_counts=True)
+def _check_classes(labels: NDArray, test_labels: NDArray | None) -> None:
+    classes, counts = np.unique(labels, return_counts=True)
     limits.CLASSES.check(len(classes))
     if len(classes) < 2 or counts.max() < 2:
-        raise ValueError(f"Training needs two classes and more than one sample of some, but it has {listed(classes)}.")
+        found = listed(classes.tolist())
+        raise ValueError(f"Training needs two classes and more than one sample of some, but it has {found}.")
     if (counts == 1).any():
         tell(f"these classes have a single sample: {listed(classes[counts == 1].tolist())}.")
-    if test is None or test.labels is None:
-        train, test = hold_out(train)
-        tell(f"found no labelled test split, so {len(test.samples):,} samples are held out: a fifth of each class.")
-        return train, test, True
-    if unseen := set(test.labels.tolist()) - set(classes.tolist()):
+    if test_labels is not None and (unseen := set(test_labels.tolist()) - set(classes.tolist())):
         raise ValueError(f"Its test split has classes that its training split lacks: {listed(sorted(unseen))}.")
+
+
+def _split(train: Part, test: Part | None, wanted: str | None) -> Labelled:
+    if train.labels is None:
+        raise ValueError("It holds no labels. A .npz file can hold x and y; IDX images need their labels beside them.")
+    task = decide_task(train.labels, wanted)
+    train = train._replace(labels=(labels := as_targets(train.labels, task)))
+    test = None if test is None or test.labels is None else test._replace(labels=as_targets(test.labels, task))
+    if task == CLASSIFICATION:
+        _check_classes(labels, test.labels if test else None)
+    elif wanted is None:
+        tell(f"going by the labels, the task is {task}.")
+    if test is None:
+        is_test = held_out(train.samples, labels if task == CLASSIFICATION else None)
+        tell(
+            f"found no labelled test split, so {is_test.sum():,} samples are held out: a fifth"
+            f"{' of each class' * (task == CLASSIFICATION)}, with the copies of a sample on one side."
+        )
+        return Labelled(train.rows(np.flatnonzero(~is_test)), train.rows(np.flatnonzero(is_test)), task, True)
     if train.samples.shape[1:] != test.samples.shape[1:]:
         raise ValueError(f"Its samples differ in shape: {train.samples.shape[1:]} and {test.samples.shape[1:]}.")
-    return train, test, False
+    return Labelled(train, test, task, False)
 
 
 def read_labelled(
-    path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]
-) -> tuple[Part, Part, bool]:
-    """The training part, the test part, and whether we held that out."""
+    path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str], task: str | None
+) -> Labelled:
     if _is_table(path) and not is_idx(path):
         from ketformer.data.tables.reading import read_for_training
 
-        return _checked(read_for_training(path, label, ignore, categorical), None)
+        return _split(read_for_training(path, label, ignore, categorical, task), None, task)
     if label is not None or ignore or categorical:
         raise ValueError("It is not a table, so it has no columns to name.")
     if parts := _read_arrays(path):
-        return _checked(*parts)
+        return _split(*parts, task)
     if path.is_dir():
-        return _checked(*read_class_folders(path))
+        return _split(*read_class_folders(path), task or CLASSIFICATION)
     raise _unreadable()
 
 

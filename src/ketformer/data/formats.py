@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ketformer.data.idx import read_idx_array
 from ketformer.data.refusals import reading
+from ketformer.data.splits import every_fifth
 
 Splits = tuple[NDArray, NDArray, NDArray, NDArray]  # training images and labels, test images and labels
 
@@ -20,7 +21,8 @@ def read_idx(paths: Sequence[Path]) -> Splits:
 
 def read_medmnist(paths: Sequence[Path]) -> Splits:
     with reading(paths[0]), paths[0].open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-        labels = [arrays[f"{split}_labels"].squeeze(1) for split in ("train", "test")]
+        labels = [arrays[f"{split}_labels"] for split in ("train", "test")]
+        labels = [each[:, 0] if each.shape[1:] == (1,) else each for each in labels]
         return arrays["train_images"], labels[0], arrays["test_images"], labels[1]
 
 
@@ -36,11 +38,9 @@ def read_cifar(paths: Sequence[Path]) -> Splits:
         return *split(*(f"data_batch_{number}.bin" for number in range(1, 6))), *split("test_batch.bin")
 
 
-def _every_fifth_for_testing(samples: NDArray, labels: NDArray) -> Splits:
-    """For data sets that come with no split. It counts within each class."""
-    is_test = np.zeros(len(labels), bool)
-    for label in np.unique(labels):
-        is_test[np.flatnonzero(labels == label)[4::5]] = True
+def _every_fifth_for_testing(samples: NDArray, labels: NDArray, by_class: bool = True) -> Splits:
+    """For data sets that come with no split."""
+    is_test = every_fifth(samples, labels if by_class else None)
     return samples[~is_test], labels[~is_test], samples[is_test], labels[is_test]
 
 
@@ -57,3 +57,9 @@ def read_digits(_: Sequence[Path]) -> Splits:
 
     digits = load_digits()
     return _every_fifth_for_testing(digits.images.astype(np.uint8), digits.target)
+
+
+def read_diabetes(_: Sequence[Path]) -> Splits:
+    from sklearn.datasets import load_diabetes
+
+    return _every_fifth_for_testing(*load_diabetes(return_X_y=True, scaled=False), by_class=False)

@@ -7,12 +7,16 @@ from numpy.typing import NDArray
 
 Samples = Any  # an array or a frame
 
-# In the `attrs` of a file's frame. Its columns are dealt to tokens by name, so that their order changes no result.
-ORDER_IS_ACCIDENTAL = "ketformer_order_is_accidental"
-
 
 def is_frame(samples: Any) -> bool:
     return (pandas := sys.modules.get("pandas")) is not None and isinstance(samples, pandas.DataFrame)
+
+
+def as_pandas(values: Any) -> Any:
+    """A Polars, PyArrow or other library's frame or series as a pandas one. Anything else is returned as it is."""
+    if (polars := sys.modules.get("polars")) is not None and isinstance(values, polars.LazyFrame):
+        values = values.collect()
+    return values.to_pandas() if hasattr(type(values), "to_pandas") else values
 
 
 def take(samples: Samples, rows: NDArray | slice) -> Samples:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ketformer.data.formats import Splits, read_cifar, read_digits, read_idx, read_medmnist, read_reviews
+from ketformer.data.formats import Splits, read_cifar, read_diabetes, read_digits, read_idx, read_medmnist, read_reviews
+from ketformer.data.targets import REGRESSION
 
 
 class Source(NamedTuple):
@@ -12,6 +13,7 @@ class Source(NamedTuple):
     url: str  # with {} for a file's name; after a #, its place in a zip archive
     files: dict[str, str]  # name -> checksum
     folder: str | None = None  # if it is not named like the data set
+    task: str | None = None  # if its labels leave it in doubt
 
 
 def _idx(url: str, *checksums: str) -> Source:
@@ -29,6 +31,7 @@ def _reviews(file: str, checksum: str) -> Source:
 _MEDMNIST_MD5 = {
     "bloodmnist": "7053d0359d879ad8a5505303e11de1dc",
     "breastmnist": "750601b1f35ba3300ea97c75c52ff8f6",
+    "chestmnist": "02c8a6516a18b556561a56cbdd36c4a8",
     "dermamnist": "0744692d530f8e62ec473284d019b0c7",
     "octmnist": "c68d92d5b585d8d81f7112f81e2d0842",
     "organamnist": "68e3f8846a6bd62f0c9bf841c0d9eacc",
@@ -42,6 +45,7 @@ _MEDMNIST_MD5 = {
 
 SOURCES = {
     "digits": Source(read_digits, "", {}),
+    "diabetes": Source(read_diabetes, "", {}, task=REGRESSION),
     "mnist": _idx(
         "https://ossci-datasets.s3.amazonaws.com/mnist/{}",
         "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",

@@ -60,7 +60,7 @@ def check_classes(labels: pd.Series) -> None:
     column = f"column {quoted(labels.name)}"
     if labels.empty:
         raise ValueError(f"The {column} holds no labels.")
-    if mostly_differ(labels):
+    if labels.dtype.kind != "i" and mostly_differ(labels):
         raise ValueError(
             f"The {column} has {labels.nunique():,} different values in {len(labels):,} rows, so they are not classes."
         )

@@ -8,18 +8,23 @@ import numpy as np
 import pandas as pd
 
 from ketformer.data import limits
-from ketformer.data.frames import ORDER_IS_ACCIDENTAL, is_frame
+from ketformer.data.frames import is_frame
 from ketformer.data.notes import listed, quoted, tell
 from ketformer.data.parts import Part
 from ketformer.data.tables.encoding import Column
 from ketformer.data.tables.features import as_sentences, choose_features, n_spaces, tell_empty_cells
+from ketformer.data.tables.kinds import as_numbers, has_fractions, mostly_differ
 from ketformer.data.tables.labels import USUAL_NAMES, check_classes, guess_label, read_labels
+from ketformer.data.tables.numbers import are_numbers
 from ketformer.data.tables.table import find_columns, read_table, require_columns
+from ketformer.data.targets import CLASSIFICATION
 
 _LABEL_AT_END = re.compile(r'[,;|](?:"?[\w-]+"?| \d+)$')
 
 
-def read_for_training(path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str]) -> Part:
+def read_for_training(
+    path: Path, label: str | None, ignore: Sequence[str], categorical: Sequence[str], task: str | None = None
+) -> Part:
     named = [*(USUAL_NAMES if label is None else [label]), *categorical]
     table = read_table(path, [*named, *ignore], named)
     names = table.cells.columns.tolist()
@@ -28,16 +33,22 @@ def read_for_training(path: Path, label: str | None, ignore: Sequence[str], cate
     cells = table.cells.drop(columns=require_columns(names, ignore))
     label = guess_label(cells) if label is None else require_columns(cells.columns.tolist(), [label])[0]
     has_label, labels = read_labels(cells[label])
+    if task != CLASSIFICATION and (task or are_numbers(list(map(str, labels[:1000])), label).mean() > 0.5):
+        values = as_numbers(cells[label], table.marks)
+        if task or has_fractions(values) or mostly_differ(values):
+            has_label, labels = values.notna().to_numpy(), values.dropna().to_numpy()
+    places = np.flatnonzero(has_label)
     if not has_label.all():
         tell(f"leaving out {(~has_label).sum():,} rows with no label: {listed(cells.index[~has_label])}.")
         cells = cells[has_label]
-    check_classes(column := pd.Series(labels, cells.index, name=label))
+    column = pd.Series(labels, cells.index, name=label)
+    if labels.dtype.kind != "f":
+        check_classes(column)
     table = table._replace(cells=cells.drop(columns=label))
     samples = choose_features(table, column, require_columns(names, categorical))
     if not is_frame(samples):
-        return Part(as_sentences(samples), labels, label_column=label, text_column=samples.name)
-    samples.attrs[ORDER_IS_ACCIDENTAL] = True
-    return Part(samples, labels, label_column=label)
+        return Part(as_sentences(samples), labels, places=places, label_column=label, text_column=samples.name)
+    return Part(samples, labels, places=places, label_column=label)
 
 
 def _with_labels(samples: pd.DataFrame | np.ndarray, cells: pd.DataFrame, label: str | None) -> Part:
