@@ -45,6 +45,10 @@ class Circuit:
         total = self.n_qubits + other.n_qubits
         return self.then(other.on(range(self.n_qubits, total), n_qubits=total))
 
+    def named(self, block: str) -> "Circuit":
+        """The same gates, which drawings show as one box with this name."""
+        return Circuit(self.n_qubits, (replace(gate, block=block) for gate in self.gates))
+
     def inverse(self) -> "Circuit":
         return Circuit(self.n_qubits, (gate.inverse() for gate in reversed(self.gates)))
 

@@ -3,7 +3,7 @@
 Wire 0 is the most significant bit, and a rotation about the Pauli string P is exp(-i angle P / 2).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 ROTATIONS = {"r" + "".join(axes): len(axes) for size in (1, 2) for axes in product("xyz", repeat=size)}
@@ -35,6 +35,7 @@ class Gate:
     angle: Angle | None = None
     controls: tuple[int, ...] = ()
     inverted: bool = False
+    block: str = field(default="", compare=False, repr=False)  # the box that holds it in drawings
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "wires", tuple(self.wires))

@@ -28,7 +28,7 @@ class Mesh:
 
 
 class ScoreCircuit(NamedTuple):
-    """Scores tokens x and y by the chance that no detector clicks. Leading axes stand for several circuits.
+    """Scores tokens x and y by the probability that no detector clicks. Leading axes stand for several circuits.
 
     The vacuum is displaced by gain x / sqrt(2) and back by gain y / sqrt(2). The light then crosses the mesh and an
     attenuator on each mode. Without unequal attenuators the mesh could not matter, since it conserves photons.

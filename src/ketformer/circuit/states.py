@@ -1,4 +1,4 @@
-"""States as lazy descriptions. Nothing is simulated until a backend is asked about one.
+"""States as lazy descriptions. Nothing is simulated until a backend measures one.
 
 Like an array, a state has a `shape`: it stands for that many states at once, and shapes broadcast.
 """

@@ -1,6 +1,7 @@
 """Equinox layers and models, one file per paper."""
 
 from ketformer.nn.attention import SoftmaxAttention
+from ketformer.nn.circuit_layer import CircuitLayer
 from ketformer.nn.eqsam import EQSAM, Pairwise
 from ketformer.nn.external import ExternalAttention, ExternalTransformer
 from ketformer.nn.gksam import GKSAM, GaussianAttention
@@ -35,6 +36,7 @@ __all__ = [
     "QSANN",
     "SQNN",
     "TRVQC",
+    "CircuitLayer",
     "ExternalAttention",
     "ExternalTransformer",
     "GaussianAttention",

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, State, combine, from_amplitudes, prepare, templates
-from ketformer.circuit.controls import without_entanglers
+from ketformer.circuit.ablations import without_entanglers
 from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
 from ketformer.nn.readout import Readout, n_readout_wires

@@ -1,4 +1,4 @@
-"""Circuits that several models share, and those that put their questions to real qubits."""
+"""Circuits that several models share, and those that make their measurements on real qubits."""
 
 from ketformer.circuit.templates.comparisons import controlled_hadamard_test, hadamard_test, inverse_test, swap_test
 from ketformer.circuit.templates.layers import (

@@ -6,7 +6,7 @@ from ketformer.circuit.templates.multiplexing import multiplexed
 
 
 def inverse_test(ket: Circuit, bra: Circuit) -> Circuit:
-    """All wires read 0 with the chance |<bra|ket>|^2."""
+    """All wires read 0 with the probability |<bra|ket>|^2."""
     return ket.then(bra.inverse())
 
 
@@ -32,5 +32,5 @@ def controlled_hadamard_test(ket: Circuit, bra: Circuit) -> Circuit:
     """`hadamard_test` for two different circuits, each of which is controlled whole."""
     last = max(ket.n_qubits, bra.n_qubits)
     ket, bra = (part.on(range(part.n_qubits), n_qubits=last + 1, controls=[last]) for part in (ket, bra))
-    split, flip = (Circuit(last + 1, [Gate(name, (last,))]) for name in "hx")
-    return split.then(ket).then(flip).then(bra).then(flip)
+    h, x = (Circuit(last + 1, [Gate(name, (last,))]) for name in "hx")
+    return h.then(ket).then(x).then(bra).then(x)

@@ -52,10 +52,10 @@ def embedding(n_qubits: int, n_layers: int, layout: Layout = "all") -> Circuit:
         gates += [Gate("rzz", pair, next(weights)) for pair in pairs(n_qubits, layout)]
         gates += [Gate("ry", (wire,), next(weights)) for wire in range(n_qubits)]
         gates += upload
-    return Circuit(n_qubits, gates)
+    return Circuit(n_qubits, gates).named("embedding")
 
 
 @cache
 def feed_forward(n_qubits: int, n_layers: int) -> Circuit:
     """EQSAM's Eq. 26: a chain of CNOTs, then Rz, Ry, Rz on each wire."""
-    return cnot_chain(n_qubits).then(rotations(n_qubits, "rz", "ry", "rz")).repeated(n_layers)
+    return cnot_chain(n_qubits).then(rotations(n_qubits, "rz", "ry", "rz")).repeated(n_layers).named("feed-forward")

@@ -43,16 +43,16 @@ def multiplexed_gate(gate: Gate, index: Sequence[int], terms: Sequence[Angle]) -
         yield replace(gate, angle=terms[0])
     elif name == "p":
         yield from multiplexed_gate(replace(gate, name="gphase", wires=(), controls=gate.touched), index, terms)
-    elif name == "gphase":  # the masks that hold the last index wire turn that wire about Z
-        turn = replace(gate, name="rz", wires=(index[-1],))
-        yield from multiplexed_gate(turn, index[:-1], [term * -2 for term in terms[1::2]])
+    elif name == "gphase":  # the masks that hold the last index wire rotate that wire about Z
+        rotation = replace(gate, name="rz", wires=(index[-1],))
+        yield from multiplexed_gate(rotation, index[:-1], [term * -2 for term in terms[1::2]])
         yield from multiplexed_gate(gate, index[:-1], terms[::2])
     elif name == "rzz":
-        turn = replace(gate, name="rz", wires=wires[1:])
-        yield from (cnot(*wires), *multiplexed_gate(turn, index, terms), cnot(*wires))
+        rotation = replace(gate, name="rz", wires=wires[1:])
+        yield from (cnot(*wires), *multiplexed_gate(rotation, index, terms), cnot(*wires))
     elif name.startswith("rx"):  # a CNOT would commute with it
-        turn, hadamard = replace(gate, name="rz" + name[2:]), Gate("h", wires[:1])
-        yield from (hadamard, *multiplexed_gate(turn, index, terms), hadamard)
+        rotation, hadamard = replace(gate, name="rz" + name[2:]), Gate("h", wires[:1])
+        yield from (hadamard, *multiplexed_gate(rotation, index, terms), hadamard)
     else:
         masks = [step ^ step >> 1 for step in range(len(terms))]
         for mask, following in zip(masks, [*masks[1:], 0], strict=True):

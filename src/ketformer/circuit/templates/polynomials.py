@@ -13,8 +13,8 @@ from ketformer.circuit.templates.preparation import direction, magnitude, root
 @cache
 def degree_preparation(degree: int) -> Circuit:
     """Gives each degree the square root of its coefficient's share."""
-    turns = (Gate("ry", (wire,), Slot(wire), (wire - 1,) if wire else ()) for wire in range(degree))
-    return Circuit(degree, turns)
+    rotations = (Gate("ry", (wire,), Slot(wire), (wire - 1,) if wire else ()) for wire in range(degree))
+    return Circuit(degree, rotations)
 
 
 @cache
@@ -23,7 +23,9 @@ def degree_phases(degree: int) -> Circuit:
     return Circuit(degree, [Gate("gphase", (), Slot(0)), *(Gate("p", (w,), Slot(w + 1)) for w in range(degree))])
 
 
-def degree_angles(coefficients: Inexact[Array, " degrees"]) -> tuple[Float[Array, " turns"], Float[Array, " phases"]]:
+def degree_angles(
+    coefficients: Inexact[Array, " degrees"],
+) -> tuple[Float[Array, " rotations"], Float[Array, " phases"]]:
     """For `degree_preparation` and for `degree_phases`."""
     shares = magnitude(coefficients)
     shares /= shares.sum() + jnp.finfo(shares.dtype).tiny

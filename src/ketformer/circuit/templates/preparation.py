@@ -1,4 +1,4 @@
-"""Top-down state preparation (TDSP), and the linear combination of unitaries (LCU) that stands on it."""
+"""Top-down state preparation (TDSP), and the linear combination of unitaries (LCU) that is built on it."""
 
 from functools import cache, lru_cache
 
@@ -14,7 +14,7 @@ _PHASE = Gate("gphase", (), Slot(0))
 
 
 def root(square: Array) -> Array:
-    """The square root, with the slope 0 at 0."""
+    """The square root, with the derivative 0 at 0."""
     return jnp.where(square > 0, jnp.sqrt(jnp.where(square > 0, square, 1)), 0)
 
 
@@ -32,7 +32,7 @@ def _scaled(vectors: Array) -> Array:
 
 
 def direction(x: Array, y: Array) -> Array:
-    """The angle of (x, y), with the value and slope 0 at the origin."""
+    """The angle of (x, y), with the value and derivative 0 at the origin."""
     at_origin = x * x + y * y < jnp.finfo(x.dtype).eps ** 2
     return jnp.arctan2(jnp.where(at_origin, 0, y), jnp.where(at_origin, 1, x))
 
@@ -50,7 +50,7 @@ def state_preparation(n_qubits: int, *, phases: bool = False) -> Circuit:
         gates += multiplexed_gate(Gate("ry", (wire,), terms[0]), range(wire), terms)
     if phases:
         gates += multiplexed_gate(_PHASE, range(n_qubits), [Slot(2**n_qubits - 1 + m) for m in range(2**n_qubits)])
-    return Circuit(n_qubits, gates)
+    return Circuit(n_qubits, gates).named("state preparation")
 
 
 def state_preparation_angles(amplitudes: Inexact[Array, "*shape amplitudes"]) -> Float[Array, "*shape angles"]:
@@ -75,11 +75,11 @@ def lcu(term: Circuit, n_terms: int, chosen: tuple[bool, ...] | None = None) -> 
     """
     n_index = index_wires(n_terms)
     signed = term.then(Circuit(1, [_PHASE]))
-    select = multiplexed(signed, n_index, None if chosen is None else (*chosen, True))
+    select = multiplexed(signed, n_index, None if chosen is None else (*chosen, True)).named("SELECT")
     if n_index == 0:
         return select
     prep = state_preparation(n_index).on(range(term.n_qubits, select.n_qubits), n_qubits=select.n_qubits)
-    undo = select.then(prep.inverse()).gates[len(select.gates) :]  # with its slots after SELECT's
+    undo = select.then(prep.named("PREP").inverse()).gates[len(select.gates) :]  # with its slots after SELECT's
     return Circuit(select.n_qubits, (*(gate.inverse() for gate in reversed(undo)), *select.gates, *undo))
 
 
