@@ -133,7 +133,7 @@ def _product(left: Value, right: Value) -> Value:
 def total(*values: Value) -> Value:
     """The sum as one operation, with its numbers added up."""
     constant = math.fsum(value for value in values if not isinstance(value, Expression))
-    terms = [*(value for value in values if isinstance(value, Expression)), *[constant] * (constant != 0)]
+    terms: list[Value] = [*(value for value in values if isinstance(value, Expression)), *[constant] * (constant != 0)]
     return Expression("add", tuple(terms)) if len(terms) > 1 else terms[0] if terms else 0.0
 
 

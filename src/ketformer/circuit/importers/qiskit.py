@@ -64,7 +64,7 @@ def imported(circuit: Any, features: Mapping[str, int], names: Sequence[str], wi
 
 def _without_final_measurements(circuit: Any) -> Any:
     """Qiskit's own method would reorder the gates, and the engine fuses them best in the order they were written."""
-    kept, busy = [], set()
+    kept, busy = [], set[Any]()
     for instruction in reversed(circuit.data):
         if instruction.name in _IDLE or (instruction.name == "measure" and busy.isdisjoint(instruction.qubits)):
             continue
