@@ -1,125 +1,119 @@
-"""Run a JAX function on tensors, as one node of PyTorch's graph."""
+"""Run a program on tensors: as an operator that PyTorch can trace, and as a node that it can differentiate and map."""
 
 from __future__ import annotations  # the docs import this file without PyTorch
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
-from typing import Any, NamedTuple
+import inspect
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.dlpack
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from ketformer.training.resources import compile_for
+from ketformer.torch.programs import Gradient, Mapped, Program, Shapes, Tangent
 
-
-class _Place(NamedTuple):
-    """Stands for a tensor or an array among a call's arguments."""
-
-    shape: tuple[int, ...]
-    dtype: Any
-    needs_gradient: bool
+_QUICKER_TO_COPY = 2**16  # bytes
 
 
-class _Program:
-    """A function, with all about its arguments that compiled code depends on."""
-
-    def __init__(self, function: Callable[..., jax.Array], structure: Any, leaves: tuple[Any, ...]) -> None:
-        self._function, self._structure, self._leaves = function, structure, leaves
-        self._compiled: dict[Callable, Callable] = {}
-        places = [leaf for leaf in leaves if isinstance(leaf, _Place)]
-        self.varied = [number for number, place in enumerate(places) if place.needs_gradient]
-        self.x64 = any(place.dtype is torch.float64 for place in places)
-
-    def evaluate(self, arrays: Sequence[Any]) -> jax.Array:
-        supply = iter(arrays)
-        leaves = [next(supply) if isinstance(leaf, _Place) else leaf for leaf in self._leaves]
-        output = self._function(*jax.tree.unflatten(self._structure, leaves))
-        if not isinstance(output, jax.Array):
-            raise TypeError(f"A wrapped layer returns one array, but this one returned a {type(output).__name__}.")
-        return output
-
-    def evaluate_with_pullback(self, arrays: Sequence[Any]) -> tuple[jax.Array, Callable]:
-        def of_varied(varied: dict[int, jax.Array]) -> jax.Array:
-            return self.evaluate([varied.get(number, array) for number, array in enumerate(arrays)])
-
-        return jax.vjp(of_varied, {number: arrays[number] for number in self.varied})
-
-    def gradients(self, pullback: Callable, slope: jax.Array) -> dict[int, jax.Array]:
-        """JAX's gradients of complex numbers are the conjugates of PyTorch's."""
-        return {number: gradient.conj() for number, gradient in pullback(slope.conj())[0].items()}
-
-    def run(self, method: Callable, *arguments: Any) -> Any:
-        with jax.enable_x64(self.x64):
-            if method not in self._compiled:
-                self._compiled[method] = compile_for(method, *arguments)
-            # JAX reads PyTorch's own memory, so it must finish before an optimiser can write there.
-            return jax.block_until_ready(self._compiled[method](*arguments))
-
-
-_program = lru_cache(maxsize=128)(_Program)
-
-
-def _shared(tensor: torch.Tensor | NDArray) -> Any:
+def _shared(tensor: torch.Tensor) -> Any:
     """The same memory, unless the tensor has gaps. JAX takes host memory far quicker from NumPy than by itself."""
-    if not isinstance(tensor, torch.Tensor):
-        return tensor
     return (np if tensor.is_cpu else jax.dlpack).from_dlpack(tensor.detach().resolve_conj().resolve_neg().contiguous())
 
 
-class _Node(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, program: _Program, *tensors: torch.Tensor | NDArray) -> torch.Tensor:
-        output, context.pullback = program.run(program.evaluate_with_pullback, list(map(_shared, tensors)))
-        context.program = program
-        context.save_for_backward(*(tensor if torch.is_tensor(tensor) else None for tensor in tensors))
-        return torch.from_dlpack(output)
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context: Any, slope: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        program, tensors = context.program, context.saved_tensors  # this raises if one was changed in place
-        gradients: list[torch.Tensor | None] = [None] * len(tensors)
-        for number, gradient in program.run(program.gradients, context.pullback, _shared(slope)).items():
-            gradients[number] = torch.from_dlpack(gradient).to(tensors[number].device)
-        return None, *gradients
+def _received(array: jax.Array, device: torch.device) -> torch.Tensor:
+    if device.type == "cpu" and array.nbytes < _QUICKER_TO_COPY:
+        return torch.from_numpy(np.array(array))
+    return torch.from_dlpack(array).to(device)
 
 
-def _outline(leaf: Any) -> Any:
-    if isinstance(leaf, torch.Tensor):
-        return _Place(tuple(leaf.shape), leaf.dtype, leaf.requires_grad and torch.is_grad_enabled())
-    return _Place(leaf.shape, leaf.dtype, False) if isinstance(leaf, np.generic | np.ndarray) else leaf
+def _shapes(tensors: Sequence[torch.Tensor]) -> Shapes:
+    return tuple((tuple(map(int, tensor.shape)), str(tensor.dtype).removeprefix("torch.")) for tensor in tensors)
 
 
-def call(function: Callable[..., jax.Array], *arguments: Any, differentiable: bool = True) -> torch.Tensor:
-    """`function(*arguments)`, where tensors stand for arrays. It computes in their widest type, and at least float32.
+def _is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
 
-    A function that is not differentiable runs without compiling, so that it may wait for a device or raise.
+
+@torch.library.custom_op(
+    "ketformer::evaluate", mutates_args=(), schema="(str name, int[] varied, Tensor? memo, Tensor[] inputs) -> Tensor[]"
+)
+def _evaluate(name: str, varied: list[int], memo: torch.Tensor | None, inputs: list[torch.Tensor]) -> list:
+    """The program's outputs, and last a memo: an empty tensor that carries the pullback of the `varied` inputs.
+
+    The gradient's program is given that memo. If PyTorch has dropped or replaced it, the forward pass runs again.
     """
-    leaves, structure = jax.tree.flatten(arguments)
-    floats = {
-        number: leaf
-        for number, leaf in enumerate(leaves)
-        if isinstance(leaf, torch.Tensor) and leaf.is_floating_point()
-    }
-    widest = reduce(torch.promote_types, {tensor.dtype for tensor in floats.values()} or {torch.float32})
-    working = torch.promote_types(widest, torch.float32)
-    for number, tensor in floats.items():
-        leaves[number] = tensor.to(working)
-    outline = tuple(map(_outline, leaves))
-    tensors = [leaf for leaf, place in zip(leaves, outline, strict=True) if isinstance(place, _Place)]
-    program = _program(function, structure, outline)
-    if program.varied and not differentiable:
-        raise ValueError(
-            "This backend gives no gradients. Call the layer under torch.no_grad(), or use Exact or Noisy."
-        )
-    if program.varied:
-        output = _Node.apply(program, *tensors)
-    elif differentiable:
-        output = torch.from_dlpack(program.run(program.evaluate, list(map(_shared, tensors))))
+    program, device = Program.named(name), inputs[0].device
+    new_memo = torch.empty(0, device=device)
+    if pullback := getattr(memo, "pullbacks", {}).get(name):
+        outputs = pullback([_shared(tensor) for tensor in inputs[program.function.n_inputs :]])
+    elif varied:
+        gradient = program.derive(Gradient, tuple(varied), len(inputs))
+        outputs, pullback = gradient.forward(_shapes(inputs), list(map(_shared, inputs)))
+        new_memo.pullbacks = {gradient.name: pullback}
     else:
-        with jax.enable_x64(program.x64):
-            output = torch.from_dlpack(program.evaluate([jax.device_put(_shared(tensor)) for tensor in tensors]))
-    return output.to(tensors[0].device, widest if output.is_floating_point() else output.dtype)
+        outputs = program.run(_shapes(inputs), list(map(_shared, inputs)))
+    return [*(_received(output, device) for output in outputs), new_memo]
+
+
+@_evaluate.register_fake
+def _(name: str, varied: list[int], memo: torch.Tensor | None, inputs: list[torch.Tensor]) -> list:
+    outputs, device = Program.named(name).trace(_shapes(inputs)), inputs[0].device
+    blanks = (torch.empty(output.shape, dtype=getattr(torch, output.dtype.name), device=device) for output in outputs)
+    return [*blanks, torch.empty(0, device=device)]
+
+
+class _Node(torch.autograd.Function):
+    """An operator alone cannot serve `torch.func` or forward mode."""
+
+    @staticmethod
+    def forward(program: Program, varied: tuple[int, ...], memo: torch.Tensor | None, *inputs: torch.Tensor) -> tuple:
+        return tuple(_evaluate(program.name, varied, memo, inputs))
+
+    @staticmethod
+    def setup_context(context: Any, arguments: tuple, outputs: tuple) -> None:
+        context.program, inputs, memo = arguments[0], arguments[3:], outputs[-1]
+        context.mark_non_differentiable(memo)
+        context.save_for_backward(memo, *inputs)
+        context.save_for_forward(*inputs)
+
+    @staticmethod
+    @torch.compiler.disable  # or a compiled training step would try to trace JAX
+    def backward(context: Any, *cotangents: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        """The gradient is a node like any other, so it has derivatives of its own."""
+        memo, *inputs = context.saved_tensors  # this raises if one was changed in place
+        varied = tuple(number for number, is_needed in enumerate(context.needs_input_grad[3:]) if is_needed)
+        program = context.program.derive(Gradient, varied, len(inputs))
+        found = dict(zip(varied, _Node.apply(program, (), memo, *inputs, *cotangents[:-1]), strict=False))
+        gradients = (found[number].to(own.device) if number in found else None for number, own in enumerate(inputs))
+        return None, None, None, *gradients
+
+    @staticmethod
+    def jvp(context: Any, *tangents: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        inputs = context.saved_tensors
+        given = {number: own for number, own in enumerate(tangents[3:]) if own is not None and _is_inexact(own)}
+        program = context.program.derive(Tangent, tuple(given), len(inputs))
+        return *_Node.apply(program, (), None, *inputs, *given.values())[:-1], None
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple, program: Program, varied: Any, memo: Any, *inputs: torch.Tensor) -> tuple:
+        outputs = _Node.apply(program.derive(Mapped, tuple(axes[3:])), (), None, *inputs)
+        return outputs, (*[0] * (len(outputs) - 1), None)
+
+
+_Node.forward.__signature__ = inspect.signature(_Node.forward)  # type: ignore[attr-defined]  # read at every call
+
+
+def _differentiable(name: str, inputs: Sequence[torch.Tensor]) -> torch.Tensor:
+    varied = tuple(number for number, tensor in enumerate(inputs) if tensor.requires_grad and torch.is_grad_enabled())
+    return _Node.apply(Program.named(name), varied, None, *inputs)[0]
+
+
+# An exported graph keeps operators and drops nodes. This operator puts the node back whenever the graph runs.
+torch.library.define("ketformer::run", "(str name, Tensor[] inputs) -> Tensor")
+torch.library.impl("ketformer::run", "CompositeImplicitAutograd", _differentiable)
+
+
+def run(program: Program, inputs: Sequence[torch.Tensor]) -> torch.Tensor:
+    """The program's one output, as a node of PyTorch's graph."""
+    return (torch.ops.ketformer.run if torch.compiler.is_exporting() else _differentiable)(program.name, inputs)

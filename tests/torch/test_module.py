@@ -61,6 +61,102 @@ def test_values_are_the_layers_and_gradients_agree_with_finite_differences(name,
     torch.testing.assert_close(single, gradients(module, x.double()), check_dtype=False, atol=1e-4, rtol=1e-4)
 
 
+class Rotation(eqx.Module):
+    def __call__(self, angles, backend):
+        return backend.expectations(kf.circuit.prepare(kf.circuit.templates.rotations(1, "ry"), angles), ["Z"])
+
+
+def test_second_derivatives_of_a_circuit_are_right():
+    x = torch.tensor([[0.3], [-1.2]])
+    second = torch.autograd.functional.hessian(lambda x: kf.torch.wrap(Rotation())(x.sin()).sum(), x)
+    torch.testing.assert_close(second, torch.autograd.functional.hessian(lambda x: x.sin().cos().sum(), x))
+
+
+class Native(torch.nn.Module):
+    """`own()`, in PyTorch's operations."""
+
+    def __init__(self):
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.tensor([0.5, -1.0]))
+
+    def forward(self, tokens, *, power=1):
+        return (power * tokens.flip(-1) * self.weights).exp()
+
+
+def loss(module):
+    return lambda x: module(x.sin()).square().sum()
+
+
+def for_each_sample(module, x):
+    gradient = torch.func.grad(lambda weights, x: torch.func.functional_call(module, weights, x).sum())
+    return list(torch.vmap(gradient, (None, 0))(dict(module.named_parameters()), x).values())
+
+
+def forward_over_reverse(module, x):
+    with torch.autograd.forward_ad.dual_level():
+        x = torch.autograd.forward_ad.make_dual(x.clone().requires_grad_(), x.cos())
+        return torch.autograd.forward_ad.unpack_dual(torch.autograd.grad(loss(module)(x), x)[0]).tangent
+
+
+def compiled_step(module, x, **options):
+    torch.compile(lambda: module(x, power=2).sum().backward(), **options)()
+    return [weights.grad for weights in module.parameters()]
+
+
+def checkpointed(module, x):
+    output = torch.utils.checkpoint.checkpoint(module, x, use_reentrant=False)
+    return torch.autograd.grad(output.sin().sum(), module.parameters())
+
+
+def traced(module, x):
+    with torch.no_grad():
+        module = torch.jit.trace(module, x[:1])
+    return gradients(module, x)
+
+
+TOOLS = {
+    "hessian": lambda module, x: torch.autograd.functional.hessian(loss(module), x),
+    "func.hessian": lambda module, x: torch.func.hessian(loss(module))(x),
+    "jacfwd twice": lambda module, x: torch.func.jacfwd(torch.func.jacfwd(loss(module)))(x),
+    "jacrev under no_grad": lambda module, x: torch.no_grad()(torch.func.jacrev(module))(x),
+    "vmap of grad": for_each_sample,
+    "forward over reverse": forward_over_reverse,
+    "checkpoint": checkpointed,
+    "autocast": lambda module, x: torch.autocast("cpu")(gradients)(module, x.bfloat16()),
+    "meta": lambda module, x: module.to("meta")(x.to("meta")).shape,
+    "trace": traced,
+    "export": lambda module, x: gradients(torch.export.export(module, (-x,)).module(), x),
+    "one graph": lambda module, x: gradients(torch.compile(module, fullgraph=True, backend="aot_eager"), x),
+    "compiled step": lambda module, x: compiled_step(module, x, backend="eager"),
+}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")  # PyTorch's, about itself
+@pytest.mark.parametrize("tool", TOOLS)
+def test_pytorchs_tools_give_what_they_give_for_its_own_operations(tool, x):
+    torch.testing.assert_close(TOOLS[tool](own(), x), TOOLS[tool](Native(), x))
+
+
+def test_a_compiled_layer_follows_its_backend(x):
+    module = kf.torch.wrap(LAYERS["photonic"]).requires_grad_(False)
+    compiled = torch.compile(module, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(x), module(x))
+    module.backend = Noisy(shots=50)
+    assert not torch.equal(compiled(x), compiled(x))
+
+
+def test_the_backward_pass_does_not_run_the_layer_again(x):
+    calls = []
+
+    class Counted(eqx.Module):
+        def __call__(self, tokens, backend):
+            jax.debug.callback(lambda: calls.append(1))
+            return jnp.sin(tokens)
+
+    gradients(kf.torch.wrap(Counted()), x)
+    assert len(calls) == 1
+
+
 def test_masks_and_sources_reach_the_layer(x):
     layer, mask = LAYERS["softmax"], torch.tensor([[True, True, False]] * 4)
     module, sources = kf.torch.wrap(layer), x.flip(0).requires_grad_()
@@ -122,6 +218,7 @@ def test_training_in_place_equals_pytorchs_own_and_leaves_the_layer_alone(x):
 def test_memory_is_shared_and_writes_in_place_cannot_spoil_a_gradient(x):
     from ketformer.torch.autograd import _shared
 
+    x = x.repeat(1000, 1, 1)  # small results are copied
     assert jax.device_put(_shared(x)).unsafe_buffer_pointer() == x.data_ptr()
     module = own()
     expected = torch.autograd.grad(module(x).sum(), module.parameters())
@@ -186,13 +283,15 @@ def test_mistakes_get_a_message(x):
     with pytest.raises(TypeError, match="fitted classifier's model_, but got a EQSAMClassifier"):
         kf.torch.wrap(kf.EQSAMClassifier())
     with pytest.raises(TypeError, match="backend must be"):
-        kf.torch.wrap(LAYERS["softmax"], "noisy")(x)
+        kf.torch.wrap(LAYERS["softmax"], "noisy")
     with pytest.raises(ValueError, match=r"Expected tokens of shape .* but got \(4, 2, 3\)"):
         module(x.mT)
     with pytest.raises(ValueError, match="but got floats"):
         module(x, mask=torch.ones(4, 3))
-    with pytest.raises(RuntimeError, match="differentiate twice"):
-        torch.autograd.grad(module(x).square().sum(), module.query, create_graph=True)[0].sum().backward()
+    with pytest.raises(RuntimeError, match="need the Exact backend"):
+        torch.autograd.functional.hessian(loss(kf.torch.wrap(own().unwrap(), Noisy(shots=10))), x)
+    with pytest.raises(RuntimeError, match="this process does not have"):
+        torch.ops.ketformer.run("saved elsewhere", [x])
 
 
 def test_pytorch_is_needed_only_by_the_wrapper():
