@@ -61,7 +61,8 @@ class OnAer(Executor):
         readings = np.arange(chances.shape[1])
         wrong = np.bitwise_count(readings[:, None] ^ readings)
         chances = chances @ (self.misread**wrong * (1 - self.misread) ** (len(experiment.measured) - wrong))
-        outcomes = np.array([experiment.count(readings[[reading]]) for reading in readings])
+        is_kept = readings < 2 ** len(experiment.wires)
+        outcomes = np.eye(experiment.n_outcomes)[np.minimum(readings, experiment.n_outcomes - 1)] * is_kept[:, None]
         by_basis = (chances @ outcomes).reshape(len(experiment.bases), -1, experiment.n_outcomes)
         return by_basis.swapaxes(1, 2).reshape(experiment.result_shape).astype(np.float32)
 

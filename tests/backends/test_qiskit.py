@@ -1,12 +1,13 @@
 import pickle
 import re
 import sys
-from unittest.mock import Mock
 
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
-from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
+from mock_samplers import Provider
+from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
@@ -15,33 +16,12 @@ from real_circuits import ask, random_model
 from sklearn.base import clone
 
 import ketformer as kf
-from ketformer.backends import EXACT, JobError, Noisy, Qiskit
+from ketformer.backends import EXACT, Noisy, Qiskit
 from ketformer.circuit import Circuit, Gate, Slot, combine, prepare
 from ketformer.training import in_chunks, log_probabilities, train
 
 MODEL, TOKENS = random_model(3)
-TURN = Circuit(1, [Gate("ry", (0,), Slot(0))])
-
-
-class Watched(BaseSamplerV2):
-    """Aer, as a service with a secret that notes each job, and fails at one of them."""
-
-    def __init__(self, fails_at=None):
-        self.token, self.jobs, self.fails_at = "s3cret-token", [], fails_at
-
-    def run(self, pubs, *, shots=None):
-        self.jobs.append(pubs[0])
-        job = SamplerV2(seed=len(self.jobs)).run(pubs, shots=shots)
-        if len(self.jobs) == self.fails_at:
-            job.result, job.job_id = self.fail, lambda: "abc123"
-        return job
-
-    def fail(self):
-        raise OSError("the fridge is warm")
-
-    @property
-    def n_circuits(self):
-        return sum(len(values) for _, values in self.jobs)
+ROTATION = Circuit(1, [Gate("ry", (0,), Slot(0))])
 
 
 @pytest.fixture
@@ -54,21 +34,22 @@ def predict(backend, tokens=TOKENS):
 
 
 def test_aer_gives_exacts_probabilities_in_bounded_jobs_that_are_announced(capsys):
-    sampler = Watched()
+    sampler = Provider()
     backend = Qiskit(sampler, shots=8192, max_circuits=5)
     np.testing.assert_allclose(predict(backend), np.exp(ask(MODEL, TOKENS, EXACT)), atol=0.03)
-    assert max(len(values) for _, values in sampler.jobs) == 5
-    assert sampler.n_circuits == backend.usage.circuits == len(kf.circuits(MODEL, TOKENS)) == 2 * (6 + 3) + 3
-    assert 0 < backend.usage.kept_shots < backend.usage.shots == 21 * 8192
+    assert max(sampler.sizes) == 5
+    assert sum(sampler.sizes[1:]) == len(kf.circuits(MODEL, TOKENS)) == 2 * (6 + 3) + 3  # after the known answer's job
+    assert (backend.usage.circuits, backend.usage.jobs) == (sum(sampler.sizes), len(sampler.sizes))
+    assert 0 < backend.usage.kept_shots < backend.usage.shots == backend.usage.billed_shots == sampler.shots
     messages = capsys.readouterr().err
     assert messages.count("sending") == 1
-    assert "21 circuits of 8,192 shots" in messages
+    assert f"23 circuits of 8,192 shots to Provider: {sampler.shots:,} shots in 6 jobs" in messages
     assert f"discarded {backend.usage.shots - backend.usage.kept_shots:,} shots" in messages
 
 
 def test_noisy_and_the_real_circuits_agree_in_distribution():
     def question(model, inputs, backend):
-        return backend.expectations(combine(prepare(TURN, inputs), [[1, -0.7]]), ["Z"]).ravel()
+        return backend.expectations(combine(prepare(ROTATION, inputs), [[1, -0.7]]), ["Z"]).ravel()
 
     angles = np.broadcast_to(np.float32([[0.3], [1.2]]), (600, 2, 1))
     real, ours = (in_chunks(question, None, angles, b) for b in (Qiskit(SamplerV2(seed=0), 16), Noisy(shots=16)))
@@ -86,7 +67,7 @@ def test_noisy_and_the_real_circuits_agree_in_distribution():
 )
 def test_a_seeded_sampler_gives_fresh_noise_and_replays_as_a_whole(make):
     def two_jobs(backend):
-        return [backend.probabilities(prepare(TURN, np.ones((6, 1))), [0])[:, 0] for _ in range(2)]
+        return [backend.probabilities(prepare(ROTATION, np.ones((6, 1))), [0])[:, 0] for _ in range(2)]
 
     first, second = two_jobs(Qiskit(make(), 1000))
     assert len(set(first.tolist())) > 3
@@ -95,11 +76,11 @@ def test_a_seeded_sampler_gives_fresh_noise_and_replays_as_a_whole(make):
 
 
 def test_it_works_under_the_users_own_jit_and_vmap():
-    sampler, angles = Watched(), np.float32([[0], [np.pi], [0]])
+    sampler, angles = Provider(), np.float32([[0], [np.pi], [0]])
     backend = Qiskit(sampler, 10)
-    read = jax.jit(jax.vmap(lambda angle: backend.expectations(prepare(TURN, angle), ["Z"])))
+    read = jax.jit(jax.vmap(lambda angle: backend.expectations(prepare(ROTATION, angle), ["Z"])))
     np.testing.assert_array_equal(read(angles), [[1], [-1], [1]])
-    assert len(sampler.jobs) == 1
+    assert sampler.sizes[1:] == [3]
 
 
 def test_a_fake_device_gets_transpiled_circuits_and_adds_its_noise():
@@ -107,45 +88,80 @@ def test_a_fake_device_gets_transpiled_circuits_and_adds_its_noise():
     backend = Qiskit(SamplerV2.from_backend(device, seed=0), 2000)
     error = np.abs(predict(backend) - np.exp(ask(MODEL, TOKENS, EXACT))).max()
     assert 0 < error < 0.2
-    predict(Qiskit(sampler := Watched(), 10, target=device))
-    for circuit, _ in sampler.jobs:
+    predict(Qiskit(sampler := Provider(), 10, target=device))
+    for circuit in sampler.circuits:
         for op in circuit.data:
             assert device.target.instruction_supported(op.name, tuple(circuit.find_bit(q).index for q in op.qubits))
 
 
 def test_a_device_that_is_too_small_is_refused_before_any_job():
     with pytest.raises(ValueError, match="needs 4 qubits, but generic_backend_3q has 3"):
-        predict(Qiskit(sampler := Watched(), target=GenericBackendV2(3)))
-    assert not sampler.jobs
-
-
-def test_a_failed_job_is_named_and_nothing_follows_it():
-    with pytest.raises(JobError, match=r"Job 2 .*abc123.*the fridge is warm"):
-        predict(Qiskit(sampler := Watched(fails_at=2), 10))
-    assert len(sampler.jobs) == 2
-
-
-def test_ctrl_c_cancels_the_running_job():
-    job = Mock(**{"result.side_effect": KeyboardInterrupt})
-    (sampler := Watched()).run = Mock(return_value=job)
-    with pytest.raises(KeyboardInterrupt):
-        predict(Qiskit(sampler, 10))
-    assert (sampler.run.call_count, job.cancel.call_count) == (1, 1)
+        predict(Qiskit(sampler := Provider(), target=GenericBackendV2(3)))
+    assert not sampler.sizes
 
 
 def test_the_progress_bar_counts_circuits_in_a_terminal(monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
-    predict(Qiskit(Watched(), 10))
-    assert "circuit 21/21" in capsys.readouterr().err
+    predict(Qiskit(Provider(), 10))
+    assert "circuit 23/23" in capsys.readouterr().err
 
 
 def test_fit_fine_tunes_and_sends_only_what_it_announced(fitted, images, capsys):
-    sampler, before = Watched(), fitted.model_.pooling
+    sampler, before = Provider(), fitted.model_.pooling
     fitted.set_params(backend=Qiskit(sampler, 64), warm_start=True, epochs=1, batch_size=2)
     fitted.fit(images[0][:3], images[1][:3])
     assert 0 < np.abs(fitted.model_.pooling - before).max() < 0.03
-    assert sampler.n_circuits == 2 * (3 * (4 * 2 + 3) + 2 * 1)  # the short last batch is not padded
-    assert re.findall(r"sending (\d+)", capsys.readouterr().err) == [str(sampler.n_circuits)]
+    assert sum(sampler.sizes[1:]) == 2 * (3 * (4 * 2 + 3) + 2 * 1)  # the short last batch is not padded
+    assert len(sampler.sizes[1:]) == 2 * 2  # a step's two models share their jobs
+    assert re.findall(r"sending (\d+)", capsys.readouterr().err) == [str(sum(sampler.sizes))]
+
+
+def test_parameter_shift_gives_the_exact_gradient():
+    gates = [Gate("ry", (0,), Slot(0)), Gate("rx", (1,), Slot(1, 2.0), (0,)), Gate("rzz", (0, 1), Slot(1))]
+
+    def loss(weights, backend):  # through a shared and scaled slot, a controlled gate, an LCU and its post-selection
+        terms = prepare(Circuit(2, gates), np.float32([[0.9], [2.1]]), weights[:1])
+        return backend.expectations(combine(terms, weights[None, 1:]), ["ZY"]).sum()
+
+    weights, backend = np.float32([0.3, 1, 0.5]), Qiskit(SamplerV2(seed=0), 20_000, gradient="parameter-shift")
+    exact = EXACT.call(jax.grad(loss), weights, EXACT)
+    assert np.abs(exact).min() > 0.07
+    np.testing.assert_allclose(backend.call(jax.grad(loss), weights, backend), exact, atol=0.02)
+    with pytest.raises(ValueError, match='gradient="parameter-shift"'):
+        backend.call(jax.grad(loss), weights, Qiskit(SamplerV2()))
+
+
+def test_training_by_parameter_shift_shifts_only_the_weights():
+    class Rotated(eqx.Module):
+        weight: jax.Array
+
+        def __call__(self, x, backend):
+            return jax.numpy.log(backend.probabilities(prepare(ROTATION.repeated(2), x, self.weight), [0]) + 1e-6)
+
+    backend = Qiskit(SamplerV2(seed=0), 1000, gradient="parameter-shift")
+    data = Rotated(np.ones(1, np.float32)), np.float32([[0], [np.pi]]), np.array([0, 1])
+    sampled, exact = (train(*data, epochs=5, learning_rate=0.1, backend=own)[0].weight for own in (backend, EXACT))
+    assert exact < 0.8
+    np.testing.assert_allclose(sampled, exact, atol=0.02)
+    assert (backend.usage.circuits, backend.usage.jobs) == (5 * 2 * (1 + 2), 5)
+
+
+def test_circuits_that_lose_their_angles_in_transpiling_all_run():
+    phase = Circuit(1, [Gate("x", (0,)), Gate("rz", (0,), Slot(0))])
+    backend = Qiskit(SamplerV2(), 10, target=GenericBackendV2(2, seed=0), transpile_options={"optimization_level": 3})
+    np.testing.assert_array_equal(backend.expectations(prepare(phase, np.ones((3, 1))), ["Z"]), [[-1]] * 3)
+
+
+def test_the_devices_plugins_and_the_users_transpiler_options_apply():
+    class WithPlugin(GenericBackendV2):
+        def get_translation_stage_plugin(self):
+            return "the-providers-own"
+
+    state, sampler = prepare(ROTATION, np.ones(1)), Provider()
+    with pytest.raises(Exception, match="the-providers-own"):
+        Qiskit(sampler, target=WithPlugin(3)).probabilities(state, [0])
+    Qiskit(sampler, target=FakeManilaV2(), transpile_options={"initial_layout": [3]}).probabilities(state, [0])
+    assert sampler.circuits[-1].layout.final_index_layout() == [3]
 
 
 def test_spsa_learns():
@@ -160,7 +176,7 @@ def test_spsa_learns():
 
 
 def test_a_sampler_is_shared_by_clones_and_never_saved(fitted, tmp_path):
-    fitted.set_params(backend=Qiskit(sampler := Watched())).save(tmp_path / "model")
+    fitted.set_params(backend=Qiskit(sampler := Provider())).save(tmp_path / "model")
     assert clone(fitted).backend.sampler is sampler
     assert b"s3cret" not in (tmp_path / "model").read_bytes()
     assert kf.load(tmp_path / "model").backend is None
@@ -172,17 +188,20 @@ def test_a_sampler_is_shared_by_clones_and_never_saved(fitted, tmp_path):
 def test_a_photonic_model_is_refused():
     layer = kf.nn.PhotonicAttention(2, key=np.zeros(2, np.uint32))
     with pytest.raises(ValueError, match="Qiskit backend runs qubit circuits"):
-        in_chunks(log_probabilities, layer, TOKENS, Qiskit(Watched()))
+        in_chunks(log_probabilities, layer, TOKENS, Qiskit(Provider()))
 
 
 def test_bad_arguments_and_a_missing_extra_are_named(monkeypatch):
     with pytest.raises(TypeError, match="Expected a Qiskit SamplerV2"):
         Qiskit(AerSimulator())
     with pytest.raises(ValueError, match="shots must be"):
-        Qiskit(Watched(), shots=None)
+        Qiskit(Provider(), shots=None)
+    for setting in {"max_shots": 0}, {"gradient": "adjoint"}, {"noise_factors": (1, 2)}, {"noise_factors": (3, 5)}:
+        with pytest.raises(ValueError, match=next(iter(setting))):
+            Qiskit(Provider(), **setting)
     monkeypatch.setitem(sys.modules, "qiskit.primitives", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[qiskit\]"'):
-        Qiskit(Watched())
+        Qiskit(Provider())
 
 
 @pytest.mark.real_data

@@ -1,8 +1,9 @@
 """The measurements that a model may make."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -12,14 +13,42 @@ from ketformer.circuit import State
 from ketformer.circuit.optics import ScoreCircuit
 from ketformer.engine.attention import Mask
 
+Gradient = Literal["adjoint", "parameter-shift", "spsa"]
+
 _NO_OPTICS = "The {} backend runs qubit circuits, not photonic ones. Use Exact or Noisy."
+
+
+class Workload(NamedTuple):
+    """A function that `Backend.call` will run so many `times`. Shapes may stand in for the arguments' arrays."""
+
+    times: int
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
 
 class Backend(eqx.Module):
     """Frozen settings for how to measure. A model describes states and measures them; it never sees an amplitude."""
 
-    differentiable: ClassVar[bool] = True
     takes_key: ClassVar[bool] = False  # whether `bind` makes a difference
+    submits_jobs: ClassVar[bool] = False  # then whatever measures on it should run through `call`
+
+    @property
+    def differentiable(self) -> bool:
+        """Whether `jax.grad` works through its measurements."""
+        return True
+
+    @property
+    def gradient(self) -> Gradient:
+        """How training gets its gradients."""
+        return "adjoint" if self.differentiable else "spsa"
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Compile and run a JAX function that measures on this backend. Leaves that are not arrays are static."""
+        return eqx.filter_jit(function)(*arguments)
+
+    def spending(self, workloads: Iterable[Workload], identity: Any) -> AbstractContextManager:
+        """A context that makes one call of many, where shots cost money. The arrays of `identity` recognise it."""
+        return nullcontext()
 
     def bind(self, key: PRNGKeyArray) -> "Backend":
         """The backend that draws its noise from `key`."""

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from ketformer.backends.hardware.translation import import_extra, to_qiskit
 from ketformer.backends.lowering import Experiment
-from ketformer.interop.transcripts import Run, in_batches, model_inputs, require_circuits, runs
+from ketformer.interop.transcripts import BoundCircuit, model_inputs, require_circuits, runs, transcribe
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 
-def as_qiskit(experiment: Experiment, run: Run) -> "QuantumCircuit":
+def as_qiskit(experiment: Experiment, run: BoundCircuit) -> "QuantumCircuit":
     circuit = to_qiskit(run.circuit, experiment.measured, run.angles.tolist())
     circuit.name = "_".join([experiment.kind, run.basis, *map(str, run.index)])
     circuit.metadata = {
@@ -31,12 +31,10 @@ def circuits(model: Any, X: Any) -> "list[QuantumCircuit]":
         model: a fitted classifier, or a module, whose `X` is then tokens.
     """
     import_extra()
-    built = list["QuantumCircuit"]()
-    for transcript in in_batches(model, model_inputs(model, X)):
-        require_circuits(model, transcript)
-        if transcript.scorings:
-            raise ValueError(
-                "This model is photonic, so it has no qubit circuits. ketformer.interop.export writes its programs."
-            )
-        built += [as_qiskit(experiment, run) for experiment in transcript.experiments for run in runs(experiment)]
-    return built
+    transcript = transcribe(model, model_inputs(model, X))
+    require_circuits(model, transcript)
+    if transcript.scorings:
+        raise ValueError(
+            "This model is photonic, so it has no qubit circuits. ketformer.interop.export writes its programs."
+        )
+    return [as_qiskit(experiment, run) for experiment in transcript.experiments for run in runs(experiment)]

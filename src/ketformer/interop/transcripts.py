@@ -16,13 +16,14 @@ from ketformer.backends.lowering.recorder import Transcript, record
 from ketformer.circuit import Circuit
 from ketformer.estimators.classifier import Classifier
 from ketformer.training import log_probabilities
-from ketformer.training.hardware import chunks
 from ketformer.training.resources import compile_for
+
+_BATCH = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """One circuit of an experiment. `angles` has an entry for each gate that reads a slot."""
+class BoundCircuit:
+    """One circuit of an experiment, with its angles: `angles` has an entry for each gate that reads a slot."""
 
     basis: str
     index: tuple[int, ...]
@@ -30,13 +31,13 @@ class Run:
     angles: NDArray
 
 
-def runs(experiment: Experiment) -> Iterator[Run]:
+def runs(experiment: Experiment) -> Iterator[BoundCircuit]:
     """In the order that a sampler gets them."""
     rows = experiment.angle_rows()
     for basis in experiment.bases:
         circuit = experiment.in_basis(basis)
         for index, angles in zip(np.ndindex(experiment.shape), gate_angles(circuit, rows), strict=True):
-            yield Run(basis, index, circuit, angles)
+            yield BoundCircuit(basis, index, circuit, angles)
 
 
 def model_inputs(model: Any, X: Any) -> Any:
@@ -62,8 +63,9 @@ def transcribe(model: Any, inputs: Any) -> Transcript:
 
 
 def in_batches(model: Any, inputs: Any) -> Iterator[Transcript]:
-    """In the batches that the Qiskit backend forms."""
-    return (transcribe(model, chunk) for chunk in chunks(inputs))
+    """A few samples at a time, so that memory stays bounded."""
+    for start in range(0, len(jax.tree.leaves(inputs)[0]), _BATCH):
+        yield transcribe(model, jax.tree.map(lambda array, start=start: array[start : start + _BATCH], inputs))
 
 
 def require_circuits(model: Any, transcript: Transcript) -> None:

@@ -11,8 +11,7 @@ import numpy as np
 from jax.extend.core import Jaxpr, subjaxprs
 from numpy.typing import NDArray
 
-from ketformer.backends import EXACT, Backend, Qiskit
-from ketformer.training import hardware
+from ketformer.backends import EXACT, Backend
 from ketformer.training.resources import compile_for, require_memory, shaped, signature
 
 Question = Callable[[Any, Any, Backend], jax.Array]  # (model, inputs, backend) -> one answer a sample
@@ -65,8 +64,8 @@ def _padded(array: NDArray, start: int, size: int) -> NDArray:
 
 def in_chunks(question: Question, model: Any, inputs: Any, backend: Backend = EXACT, seed: int = 0) -> NDArray:
     """`question(model, inputs, backend)` for a pytree of arrays whose first axis counts samples."""
-    if isinstance(backend, Qiskit):
-        return hardware.ask(question, model, inputs, backend)
+    if backend.submits_jobs:  # all samples at once, so that circuits which do not depend on them run once
+        return np.asarray(backend.call(question, model, inputs, backend))
     n_samples, key = len(jax.tree.leaves(inputs)[0]), np.zeros(2, np.uint32)
     limit = _largest_chunk(*signature((question, model, shaped(inputs, _CHUNK_SIZES[-1]), backend, key)))
     sizes = (min(size, limit) for size in _CHUNK_SIZES)

@@ -14,7 +14,7 @@ import optax
 from ketformer.backends import EXACT, Backend
 from ketformer.tasks.classification import cross_entropy, is_right
 from ketformer.tasks.task import PerSample
-from ketformer.training import spsa, steps
+from ketformer.training import host_steps, steps
 from ketformer.training.batches import Batches
 from ketformer.training.checkpoint import checkpointed
 from ketformer.training.fingerprint import digest, optimizer_digest, program_digest
@@ -82,7 +82,7 @@ def train(
         weight_decay: AdamW's, on weights with two or more axes.
         input_noise: the standard deviation of Gaussian noise, drawn afresh for each batch's float inputs.
         optimizer: replaces Adam, with its `learning_rate`, `schedule` and `weight_decay`.
-        backend: how measurements are made. One that is not differentiable is trained on by SPSA.
+        backend: how measurements are made. Its `gradient` says how gradients are found.
         validation: inputs, labels and perhaps sample weights, to score after each epoch.
         patience: stop after this many epochs without a lower validation loss, and return the best epoch's model.
         callbacks: each is called as `callback(model, history)` after every epoch, and returns True to stop training.
@@ -100,7 +100,7 @@ def train(
     outline = output_outline(model, shaped(inputs, batch_size))
     objective = Objective(loss, accuracy, trainable) if loss else Objective(cross_entropy, is_right, trainable)
     as_examples: Any = examples if loss else lambda *data: _labelled(outline, *data)
-    data, held_out = as_examples(inputs, labels, sample_weight), validation and as_examples(*validation)
+    data, held_out = as_examples(inputs, labels, sample_weight), as_examples(*validation) if validation else None
     batches, initial_weights = Batches(data, batch_size, seed, input_noise), objective.split(model)[0]
     if not jax.tree.leaves(initial_weights):
         raise ValueError("The model has no weights to train.")
@@ -138,7 +138,8 @@ def train(
     def end_epoch() -> None:
         if held_out:
             answers = in_chunks(outputs, run.model, held_out.inputs, backend, seed + run.history.epochs)
-            run.record_validation(*tally_outputs(objective, answers, held_out).tolist(), patience=patience)
+            total_loss, right, count = tally_outputs(objective, answers, held_out).tolist()
+            run.record_validation(total_loss, right, count, patience)
         stops = [callback(run.model, run.history) for callback in callbacks]
         if any(stop is True or stop is np.True_ for stop in stops):  # a logger may return anything
             run.last_step = run.steps_done
@@ -147,13 +148,13 @@ def train(
     run = TrainingState(model, model, optimizer_state, batches, n_total, objective.accuracy is not None)
     with (
         nullcontext(lambda: None) if checkpoint is None else checkpointed(checkpoint, run, identity()) as between_steps,
-        spsa.announced(run, inputs, held_out, backend),
+        backend.spending(host_steps.workloads(run, data, held_out, objective, backend), (model, data)),
         progress_bar(epochs, progress) as show,
     ):
-        advance, n_steps, fixed = spsa.advance, 1, (optimizer, objective, backend)
+        advance, n_steps, fixed = host_steps.advance, 1, (optimizer, objective, backend)
         if run.steps_done:
             show(run.steps_done / batches.per_epoch, "resumed")
-        if backend.differentiable and run.steps_done < run.last_step:
+        if backend.gradient == "adjoint" and run.steps_done < run.last_step:
             advance = compile_for(steps.advance, model, run.optimizer_state, *fixed, work(0, 0))
         while (done := run.steps_done) < run.last_step:
             stop = (run.history.epochs + 1) * batches.per_epoch if held_out or callbacks else run.last_step

@@ -1,5 +1,6 @@
 """The part of training that is compiled: many optimiser steps in one call."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -52,10 +53,8 @@ def update(
     return flat + ravel_pytree(change)[0], state
 
 
-def advance(
-    model: Any, state: optax.OptState, optimizer: Any, objective: Objective, backend: Backend, work: Work
-) -> tuple[Any, optax.OptState, Float[Array, "steps 3"]]:
-    """Return the model's new weights, the optimiser's state and each step's `Objective.tally`."""
+def flat_loss(model: Any, objective: Objective, backend: Backend) -> tuple[Array, Callable[..., tuple[Array, Array]]]:
+    """The model's weights as one vector, and the function from such a vector to a batch's mean loss and its tally."""
     weights, fixed = objective.split(model)
     flat, unravel = ravel_pytree(weights)  # one vector keeps Adam to a few operations
 
@@ -64,6 +63,16 @@ def advance(
         tally = objective.tally(eqx.combine(unravel(flat), fixed)(batch.inputs, bound), batch.targets, batch.weights)
         # Dividing by the batch's own weight would shrink a rare class's weight in just the batches that hold it.
         return tally[0] / jnp.maximum(tally[2], 1), tally
+
+    return flat, loss
+
+
+def advance(
+    model: Any, state: optax.OptState, optimizer: Any, objective: Objective, backend: Backend, work: Work
+) -> tuple[Any, optax.OptState, Float[Array, "steps 3"]]:
+    """Return the model's new weights, the optimiser's state and each step's `Objective.tally`."""
+    weights = objective.split(model)[0]
+    (flat, loss), unravel = flat_loss(model, objective, backend), ravel_pytree(weights)[1]
 
     def step(index: Array, carry: tuple[Array, optax.OptState, Array]) -> tuple[Array, optax.OptState, Array]:
         flat, state, tallies = carry

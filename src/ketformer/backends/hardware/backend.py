@@ -1,120 +1,121 @@
-"""Answers from a Qiskit sampler."""
+"""Measurements on a Qiskit sampler."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
-from numpy.typing import NDArray
 
+from ketformer.backends.backend import Gradient, Workload
+from ketformer.backends.hardware import samplers
 from ketformer.backends.hardware.connection import Connection
-from ketformer.backends.hardware.translation import gate_angles
+from ketformer.backends.hardware.device import Device
+from ketformer.backends.hardware.operation import OnSampler
+from ketformer.backends.hardware.plan import Estimate, Planner
+from ketformer.backends.hardware.program import program_for
+from ketformer.backends.hardware.translation import import_extra
 from ketformer.backends.hardware.usage import Usage
-from ketformer.backends.lowering import Executor, Experiment, Lowering, OverlapMethod, Protocol, check_overlap_test
-
-
-class _Runner:
-    def __init__(self, backend: "Qiskit") -> None:
-        self.backend = backend
-
-    def __call__(self, protocol: Protocol) -> Array:
-        return self.backend.run(protocol)
-
-
-class _OnSampler(Executor):
-    shots: int = eqx.field(static=True)
-    sampled: Any = eqx.field(static=True)
-
-    def run(self, protocol: Protocol) -> Array:
-        return self.sampled(protocol)
+from ketformer.backends.lowering import Lowering, OverlapMethod, check_overlap_test
 
 
 class Qiskit(Lowering):
-    """Runs the real circuits on any `SamplerV2`: Aer, a fake device or hardware. Training on it uses SPSA.
+    """Runs the real circuits on any `SamplerV2`: Aer, a fake device or hardware.
 
     Args:
         sampler: is shared by copies of this backend, and never saved in a model file.
         shots: repeats of each circuit, those lost to post-selection included.
+        max_shots: a call that would be billed for more is refused before its first job. The default is a million,
+            or no limit on a local simulator.
+        gradient: "spsa" estimates it from two predictions of a batch. "parameter-shift" is exact but for shot noise,
+            and takes two more circuits for each trained rotation of each circuit.
+        pack: run small circuits side by side on one chip. By default it does, except on a local simulator.
+        mitigate_readout: measure each qubit's readout errors in every job, and invert them.
+        noise_factors: for zero-noise extrapolation, such as (1, 3). Each circuit runs with its two-qubit gates repeated
+            so many times.
         target: the Qiskit backend or `Target` to transpile for; by default, the sampler's own.
+        transpile_options: arguments of `qiskit.transpile`, such as `optimization_level` or `initial_layout`.
         overlap_test: "inverse" undoes one state's circuit on the other state, and "swap" is the paper's SWAP test.
-        max_circuits: the most circuits in one job.
-
-    Attributes:
-        usage: the circuits and shots sent so far, and the shots that were kept.
+        max_circuits: the most circuits in one job. Those that run side by side count as one.
     """
 
-    shots: int = eqx.field(static=True, kw_only=True)
-    max_circuits: int = eqx.field(static=True, kw_only=True)
-    connection: Connection = eqx.field(static=True, kw_only=True)
-    usage: Usage = eqx.field(static=True, kw_only=True)
+    executor: OnSampler
 
-    differentiable: ClassVar[bool] = False
+    submits_jobs: ClassVar[bool] = True
 
     def __init__(
         self,
         sampler: Any,
-        shots: int = 4096,
+        shots: int = Planner.shots,
         *,
+        max_shots: float | None = None,
+        gradient: Literal["spsa", "parameter-shift"] = "spsa",
+        pack: bool | None = None,
+        mitigate_readout: bool = False,
+        noise_factors: Sequence[int] = (1,),
         target: Any = None,
+        transpile_options: Mapping[str, Any] | None = None,
         overlap_test: OverlapMethod = "inverse",
-        max_circuits: int = 300,
+        max_circuits: int = Planner.max_circuits,
     ) -> None:
-        for name, count in {"shots": shots, "max_circuits": max_circuits}.items():
-            if not (isinstance(count, Integral) and count >= 1):
-                raise ValueError(f"{name} must be a whole number from 1 up, but got {count!r}.")
-        self.shots, self.max_circuits, self.overlap_test = int(shots), int(max_circuits), overlap_test
+        if not isinstance(sampler, import_extra("qiskit.primitives").BaseSamplerV2):
+            raise TypeError(
+                f"Expected a Qiskit SamplerV2, such as qiskit_aer.primitives.SamplerV2(), but got {sampler!r}."
+            )
+        if gradient not in ("spsa", "parameter-shift"):
+            raise ValueError(f"gradient must be 'spsa' or 'parameter-shift', but got {gradient!r}.")
         check_overlap_test(overlap_test)
-        self.executor = _OnSampler(self.shots, _Runner(self))
-        self.connection, self.usage = Connection(sampler, target), Usage()
+        chip = samplers.device_of(sampler) if target is None else target
+        device = Device(chip, getattr(chip, "name", None) or type(sampler).__name__, transpile_options)
+        packs = not samplers.is_local(sampler) if pack is None else bool(pack)  # a simulator pays for every qubit
+        planner = Planner(device, shots, max_circuits, packs, bool(mitigate_readout), tuple(noise_factors))
+        self.executor = OnSampler(planner.shots, Connection(sampler, planner, max_shots), gradient != "spsa")
+        self.overlap_test = overlap_test
 
     def __repr__(self) -> str:
-        return f"Qiskit({self.connection.name}, shots={self.shots}, overlap_test={self.overlap_test!r})"
+        """With the settings that change results, since a checkpoint recognises its backend by this."""
+        planner = self.connection.planner
+        return (
+            f"Qiskit({planner.device.name}, shots={self.shots}, overlap_test={self.overlap_test!r}, "
+            f"gradient={self.gradient!r}, mitigate_readout={planner.mitigate_readout}, "
+            f"noise_factors={planner.noise_factors})"
+        )
+
+    @property
+    def connection(self) -> Connection:
+        assert self.executor.connection is not None
+        return self.executor.connection
 
     @property
     def sampler(self) -> Any:
         return self.connection.sampler
 
-    def announced(self, n_circuits: int, *, bar: bool = True) -> AbstractContextManager:
-        """Say on standard error what is about to be sent, and show a bar in terminals and notebooks."""
-        return self.usage.announced(n_circuits, self.shots, self.connection.name, bar=bar)
+    @property
+    def shots(self) -> int:
+        return self.connection.planner.shots
 
-    def check(self, experiment: Experiment) -> None:
-        """Transpile now, so that a circuit that does not fit the device is refused before anything is sent."""
-        for basis in experiment.bases:
-            self.connection.transpiled(experiment.in_basis(basis), experiment.measured)
+    @property
+    def usage(self) -> Usage:
+        """The jobs, circuits and shots sent so far, and the shots that were kept."""
+        return self.connection.usage
 
-    def counts(self, experiment: Experiment) -> NDArray[np.int32]:
-        """Run an experiment, and return the kept shots with each outcome, shaped (bases, outcomes, *shape)."""
-        rows = experiment.angle_rows()
-        if not np.isfinite(rows).all():
-            raise ValueError("A circuit's angles hold NaN or infinity, so it was not sent.")
-        counts = np.zeros((len(experiment.bases), len(rows), experiment.n_outcomes), np.int32)
-        with self.announced(experiment.n_circuits):
-            for own, basis in zip(counts, experiment.bases, strict=True):
-                circuit = experiment.in_basis(basis)
-                transpiled = self.connection.transpiled(circuit, experiment.measured)
-                for start in range(0, len(rows), self.max_circuits):
-                    job = slice(start, start + self.max_circuits)
-                    found = self.connection.send(transpiled, gate_angles(circuit, rows[job]), self.shots)
-                    own[job] = [experiment.count(readings) for readings in found]
-                    self.usage.add(own[job].sum(1), self.shots)
-        return counts.swapaxes(1, 2).reshape(experiment.result_shape)
+    @property
+    def differentiable(self) -> bool:
+        return self.executor.shifts_parameters
 
-    def run(self, test: Protocol) -> Float[Array, "bases outcomes *shape"]:
-        experiment = test.experiment()
-        if not any(isinstance(block, jax.core.Tracer) for block in experiment.angles):
-            return jnp.asarray(self.counts(experiment)) / self.shots
+    @property
+    def gradient(self) -> Gradient:
+        return "parameter-shift" if self.differentiable else "spsa"
 
-        def on_host(angles: Array) -> NDArray:  # under vmap, `angles` has more leading axes, and they stay in front
-            counts = self.counts(eqx.tree_at(lambda old: old.angles, experiment, (np.asarray(angles),)))
-            return np.moveaxis(counts, (0, 1), (-2, -1))
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """It is one call: checked against `max_shots` as a whole, and resumed as a whole after a failure."""
+        program = program_for(function, *arguments)
+        if self.connection.in_call:
+            return program(*arguments)
+        estimate = self.connection.planner.estimate(program.rounds)
+        with self.connection.call(estimate, (arguments, np.array(estimate.circuits))):  # `attention` is another call
+            return program(*arguments)
 
-        shape = experiment.shape
-        angles = jnp.concatenate([jnp.broadcast_to(b, (*shape, b.shape[-1])) for b in experiment.angles], -1)
-        result = jax.ShapeDtypeStruct((*shape, *experiment.result_shape[:2]), np.int32)
-        counts = jax.pure_callback(on_host, result, angles.astype(np.float32), vmap_method="expand_dims")
-        return jnp.moveaxis(counts, (-2, -1), (0, 1)) / self.shots
+    def spending(self, workloads: Iterable[Workload], identity: Any) -> AbstractContextManager:
+        planner = self.connection.planner
+        each = (planner.estimate(program_for(own.function, *own.arguments).rounds) * own.times for own in workloads)
+        return self.connection.call(sum(each, Estimate()), identity, bar=False)

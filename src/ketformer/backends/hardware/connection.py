@@ -1,109 +1,155 @@
-"""Transpile for a sampler's device, and send it jobs."""
+"""A sampler, and the calls that spend shots on it: each has a budget, an announcement and a journal."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import reduce
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Self
 
+import equinox as eqx
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from ketformer.backends.hardware.translation import import_extra, readings, routed, to_qiskit
-from ketformer.circuit import Circuit
+from ketformer.backends.hardware import samplers
+from ketformer.backends.hardware.jobs import JobError, Round
+from ketformer.backends.hardware.journal import Journal, journal_for
+from ketformer.backends.hardware.mitigation import extrapolated
+from ketformer.backends.hardware.plan import Estimate, Planner
+from ketformer.backends.hardware.probe import Probe
+from ketformer.backends.hardware.usage import Usage, say
+from ketformer.backends.lowering import Experiment
 
-# Where the samplers of Aer, Qiskit and IBM keep their seeds. None of them takes one for a single job.
-_SEED_PATHS = (("_seed",), ("options", "seed_simulator"), ("options", "simulator", "seed_simulator"))
-_seeding = threading.Lock()
-
-
-class JobError(RuntimeError):
-    """A sampler's job was refused, failed or returned the wrong results."""
-
-
-def _device_of(sampler: Any) -> Any:
-    device = getattr(sampler, "backend", None) or getattr(sampler, "_backend", None)
-    return device() if callable(device) else device
+DEFAULT_MAX_SHOTS = 1_000_000  # about six minutes of an IBM device
 
 
-def _is_statevector_sampler(sampler: Any) -> bool:
-    return isinstance(sampler, import_extra("qiskit.primitives").StatevectorSampler)
+@dataclass
+class _Call:
+    connection: "Connection"
+    journal: Journal
+    spent: Estimate = field(default_factory=Estimate)
+    seen: Counter[str] = field(default_factory=Counter)  # equal rounds of one call each get shots of their own
+
+
+_call = ContextVar[_Call | None]("call", default=None)
+
+
+def _digest(description: Any, arrays: Any) -> str:
+    result = hashlib.sha256(repr(description).encode())
+    for array in filter(eqx.is_array, jax.tree.leaves(arrays)):
+        if not jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+            result.update(repr(array.shape).encode() + np.asarray(array).tobytes())
+    return result.hexdigest()[:32]
 
 
 class Connection:
-    """A sampler and what was sent to it. Copies of a backend share one, since a sampler may hold credentials."""
+    """Copies of a backend share one, since a sampler may hold credentials."""
 
-    def __init__(self, sampler: Any, target: Any) -> None:
-        if not isinstance(sampler, import_extra("qiskit.primitives").BaseSamplerV2):
-            raise TypeError(
-                f"Expected a Qiskit SamplerV2, such as qiskit_aer.primitives.SamplerV2(), but got {sampler!r}."
-            )
-        device = _device_of(sampler) if target is None else target
-        self.sampler, self.target = sampler, getattr(device, "target", device)
-        self.name = getattr(device, "name", None) or type(sampler).__name__
-        self.n_jobs = 0
-        self._transpiled = dict[tuple[Circuit, tuple[int, ...]], Any]()
+    def __init__(self, sampler: Any, planner: Planner, max_shots: float | None) -> None:
+        if max_shots is not None and not (isinstance(max_shots, Real) and max_shots >= 1):
+            raise ValueError(f"max_shots must be a number from 1 up, or math.inf for no limit, but got {max_shots!r}.")
+        self.sampler, self.planner, self.usage = sampler, planner, Usage()
+        self.is_local, self._is_proved = samplers.is_local(sampler), samplers.is_native_simulator(sampler)
+        self.max_shots = max_shots or (math.inf if self.is_local else DEFAULT_MAX_SHOTS)
 
     def __deepcopy__(self, _: Any) -> Self:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        if not (type(self.sampler).__module__.startswith("qiskit_aer.") or _is_statevector_sampler(self.sampler)):
+        if not samplers.is_native_simulator(self.sampler):
             raise TypeError(
                 "This sampler may hold credentials, so it is never pickled. Use the estimator's save method, "
                 "or call set_params(backend=None) first."
             )
-        return vars(self) | {"_transpiled": {}}
+        return vars(self)
 
-    def transpiled(self, circuit: Circuit, measured: tuple[int, ...]) -> Any:
-        if (circuit, measured) not in self._transpiled:
-            built = to_qiskit(circuit, measured)
-            if self.target is not None:
-                if circuit.n_qubits > (self.target.num_qubits or circuit.n_qubits):
-                    raise ValueError(
-                        f"A circuit needs {circuit.n_qubits} qubits, but {self.name} has {self.target.num_qubits}."
-                    )
-                built = routed(circuit, measured, self.target)
-            self._transpiled[circuit, measured] = built
-        return self._transpiled[circuit, measured]
-
-    def send(self, circuit: Any, angles: NDArray, shots: int) -> NDArray[np.int64]:
-        """Run one job, with `circuit` at each row of `angles`. Return the readings, shaped (rows, shots)."""
-        self.n_jobs += 1
-        name = f"Job {self.n_jobs} ({len(angles)} circuits on {self.name})"
-        values = angles[:, [parameter.index for parameter in circuit.parameters]]
-        try:
-            with self._fresh_seed():
-                job = self.sampler.run([(circuit, values)], shots=shots)
-                name = f"{name}, with the id {job.job_id()},"
-                try:
-                    found = readings(job.result()[0])
-                except KeyboardInterrupt:  # nobody is left to read what the device would bill for
-                    with suppress(Exception):
-                        job.cancel()
-                    raise
-        except Exception as error:
-            raise JobError(f"{name} failed: {error}") from error
-        if found.shape != (len(angles), shots):
-            raise JobError(f"{name} returned {found.shape} readings in place of {(len(angles), shots)}.")
-        return found
+    @property
+    def in_call(self) -> bool:
+        return (call := _call.get()) is not None and call.connection is self
 
     @contextmanager
-    def _fresh_seed(self) -> Iterator[None]:
-        """A seeded sampler would repeat its noise in every job, so each job gets a seed derived from the user's."""
-        for *path, name in _SEED_PATHS:
-            owner = reduce(lambda parent, child: getattr(parent, child, None), path, self.sampler)
-            if isinstance(getattr(owner, name, None), int | np.integer):
-                break
-        else:
-            yield
-            return
-        with _seeding:
-            seed = getattr(owner, name)
-            generator = np.random.default_rng([seed, self.n_jobs])
-            # Given a number, Qiskit's own sampler would start again from it for every circuit.
-            setattr(owner, name, generator if _is_statevector_sampler(self.sampler) else int(generator.integers(2**31)))
+    def call(self, estimate: Estimate, identity: Any, *, bar: bool = True) -> Iterator[None]:
+        """Refuse a call that is over budget, or announce it. The arrays of `identity` name its journal."""
+        if not self._is_proved and estimate.jobs:
+            estimate += Probe(self.planner).estimate
+        self._check_budget(estimate)
+        planner = self.planner
+        mitigation = planner.mitigate_readout, planner.noise_factors
+        settings = type(self.sampler), planner.device.name, planner.shots, mitigation
+        with journal_for(None if self.is_local or not estimate.jobs else _digest(settings, identity)) as journal:
+            if not journal.is_empty:
+                say(f"resuming from {journal.path}. Jobs that have finished are not sent again.")
+            token = _call.set(_Call(self, journal))
             try:
-                yield
+                with self.usage.announced(estimate, planner, is_billed=not self.is_local, bar=bar):
+                    yield
+            except (JobError, KeyboardInterrupt) as error:
+                if journal.path and not journal.is_empty:
+                    error.add_note(f"The finished jobs are in {journal.path}. The same call resumes from there.")
+                raise
             finally:
-                setattr(owner, name, seed)
+                _call.reset(token)
+
+    def run(self, experiments: Sequence[Experiment]) -> list[NDArray]:
+        """Run experiments together. Each gives its outcomes' shares of the shots, shaped (*shape, bases, outcomes)."""
+        if not all(np.isfinite(block).all() for own in experiments for block in own.angles):
+            raise ValueError("A circuit's angles hold NaN or infinity, so it was not sent.")
+        if not self.in_call:
+            with self.call(self.planner.estimate([(1, experiments)]), experiments):
+                return self.run(experiments)
+        if not self._is_proved and any(own.n_circuits for own in experiments):
+            self._prove()
+        counts, factors, shares = iter(self._counts(self.planner, experiments)), self.planner.noise_factors, []
+        for own in experiments:
+            stacked = np.array([[next(counts) for _ in own.bases] for _ in factors]) / self.planner.shots
+            by_row = extrapolated(stacked, factors).swapaxes(0, 1)
+            shares.append(by_row.reshape(*own.shape, len(own.bases), own.n_outcomes))
+        return shares
+
+    def _counts(self, planner: Planner, experiments: Sequence[Experiment], name: str | None = None) -> list[NDArray]:
+        call, tasks = _call.get(), planner.tasks(experiments)
+        assert call is not None
+        if name is None:
+            layouts = [(own.circuit, own.ancillas, own.wires, own.bases, own.n_outcomes) for own in experiments]
+            call.seen[digest := _digest(layouts, experiments)] += 1
+            name = f"{digest}-{call.seen[digest]}"
+        together = Round(self.sampler, planner, tasks, name, call.journal, self.usage)
+        together.recover()
+        jobs = together.missing_jobs()
+        call.spent = sum((planner.price(tasks, job) for job in jobs), call.spent)
+        self._check_budget(call.spent)  # the estimate cannot count the steps of a while loop
+        together.run(jobs)
+        counts = together.counts()
+        if self.is_local:
+            call.journal.forget(name)
+        return counts
+
+    def _prove(self) -> None:
+        probe, call = Probe(self.planner), _call.get()
+        assert call is not None
+        try:
+            fault = probe.fault(self._counts(probe.planner, [probe.experiment], "probe")[0])
+        except JobError as error:
+            if not isinstance(error.__cause__, OverflowError):  # which binary read as hexadecimal causes
+                raise
+            fault = "its shots hold more bits than were measured"
+        if fault:
+            call.journal.forget("probe")
+            raise JobError(
+                f"{self.planner.device.name} failed a test with a known answer, so nothing more was sent: {fault}. "
+                "BackendSamplerV2 needs a backend that returns every shot, in hexadecimal. Use the provider's own "
+                "SamplerV2."
+            )
+        self._is_proved = True
+
+    def _check_budget(self, estimate: Estimate) -> None:
+        if estimate.shots > self.max_shots:
+            raise ValueError(
+                f"This call needs {estimate.shots:,} shots in {estimate.jobs:,} jobs, about "
+                f"{estimate.seconds / 60:,.1f} minutes of a device, but max_shots is {self.max_shots:,.0f}. "
+                f"Use fewer samples, shots or epochs, or allow it with Qiskit(..., max_shots={estimate.shots:_})."
+            )

@@ -1,7 +1,9 @@
 """Experiments as Qiskit circuits. Wire w is Qiskit's qubit w, and the first measured wire is the highest bit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
+from itertools import count
 from types import ModuleType
 from typing import Any
 
@@ -10,7 +12,10 @@ from numpy.typing import NDArray
 
 from ketformer.circuit import Circuit, Slot
 
-REGISTER = "c"
+
+def register_name(copy: int) -> str:
+    """The classical register of one of the circuits that run side by side."""
+    return f"c{copy or ''}"
 
 
 def import_extra(name: str = "qiskit") -> ModuleType:
@@ -22,19 +27,31 @@ def import_extra(name: str = "qiskit") -> ModuleType:
         ) from error
 
 
-def gate_angles(circuit: Circuit, rows: NDArray) -> NDArray:
+def slots(circuit: Circuit) -> list[Slot]:
+    """The slot of each gate that reads one."""
+    return [gate.angle for gate in circuit.gates if isinstance(gate.angle, Slot)]
+
+
+def gate_angles(circuit: Circuit, rows: Any) -> Any:
     """For each row of slot values, the angle of each gate that reads a slot."""
-    slots = [gate.angle for gate in circuit.gates if isinstance(gate.angle, Slot)]
-    return rows[:, [slot.index for slot in slots]] * np.array([slot.scale for slot in slots])
+    read = slots(circuit)
+    return rows[..., np.array([slot.index for slot in read], int)] * np.array([slot.scale for slot in read])
+
+
+def with_own_slots(circuit: Circuit) -> Circuit:
+    """The circuit whose slots are its `gate_angles`."""
+    own = map(Slot, count())
+    gates = (replace(gate, angle=next(own)) if isinstance(gate.angle, Slot) else gate for gate in circuit.gates)
+    return Circuit(circuit.n_qubits, gates)
 
 
 def to_qiskit(circuit: Circuit, measured: Sequence[int], angles: Sequence[Any] | None = None) -> Any:
     """`circuit` is in basis gates. Without `angles`, a row of `gate_angles`, each of its entries is a parameter."""
     qiskit = import_extra()
     if angles is None:
-        angles = qiskit.circuit.ParameterVector("angle", sum(isinstance(gate.angle, Slot) for gate in circuit.gates))
+        angles = qiskit.circuit.ParameterVector("angle", len(slots(circuit)))
     built = qiskit.QuantumCircuit(
-        qiskit.QuantumRegister(circuit.n_qubits, "q"), qiskit.ClassicalRegister(len(measured), REGISTER)
+        qiskit.QuantumRegister(circuit.n_qubits, "q"), qiskit.ClassicalRegister(len(measured), register_name(0))
     )
     supply = iter(angles)
     for gate in circuit.gates:
@@ -44,13 +61,18 @@ def to_qiskit(circuit: Circuit, measured: Sequence[int], angles: Sequence[Any] |
     return built
 
 
-def routed(circuit: Circuit, measured: Sequence[int], device: Any, **options: Any) -> Any:
-    """`to_qiskit`, transpiled for a `Target`, or for a Qiskit backend with its plugins. `options` are `transpile`'s."""
+def transpiled(circuit: Any, device: Any, **options: Any) -> Any:
+    """For a `Target`, or for a Qiskit backend with its plugins. `options` are `transpile`'s."""
     kind = "target" if isinstance(device, import_extra("qiskit.transpiler").Target) else "backend"
-    return import_extra().transpile(to_qiskit(circuit, measured), **{kind: device, "seed_transpiler": 0} | options)
+    return import_extra().transpile(circuit, **{kind: device, "seed_transpiler": 0} | options)
 
 
-def readings(result: Any) -> NDArray[np.int64]:
-    """What each shot of each circuit read, as a number, from one entry of a sampler's result."""
-    octets = result.data[REGISTER].array.astype(np.int64)
-    return octets @ 256 ** np.arange(octets.shape[-1])[::-1]
+def routed(circuit: Circuit, measured: Sequence[int], device: Any, **options: Any) -> Any:
+    return transpiled(to_qiskit(circuit, measured), device, **options)
+
+
+def measured_bits(result: Any, copy: int) -> NDArray[np.uint8]:
+    """Shaped (circuits, shots, bits), with the highest bit first, from one entry of a sampler's result."""
+    register = result.data[register_name(copy)]
+    bits = np.unpackbits(register.array, axis=-1)[..., -register.num_bits :]
+    return bits.reshape(-1, *bits.shape[-2:])

@@ -65,8 +65,3 @@ class Experiment(eqx.Module):
         """From the probabilities of all that `measured` can read to those of a kept shot with each outcome."""
         last = self.n_outcomes - 1
         return jnp.concatenate([readings[:, :last], readings[:, last : 2 ** len(self.wires)].sum(1, keepdims=True)], 1)
-
-    def count(self, readings: NDArray[np.integer]) -> NDArray[np.intp]:
-        """`kept`, for what `measured` read in each shot of one circuit."""
-        kept = readings[readings < 2 ** len(self.wires)]
-        return np.bincount(np.minimum(kept, self.n_outcomes - 1), minlength=self.n_outcomes)
