@@ -9,6 +9,7 @@ from ketformer.nn.gqhan import GQHAN
 from ketformer.nn.heads import LinearHead, OneAgainstRest, mean_token
 from ketformer.nn.hqvit import HQViT, SwapTestAttention
 from ketformer.nn.initial import Initial
+from ketformer.nn.overlap_attention import EQSAMAttention, FidelityAttention
 from ketformer.nn.pgket import PGKET, PGKETSeq2Seq, PhotonicAttention
 from ketformer.nn.qcnn import QCNN
 from ketformer.nn.qcsam import QCSAM
@@ -37,8 +38,10 @@ __all__ = [
     "SQNN",
     "TRVQC",
     "CircuitLayer",
+    "EQSAMAttention",
     "ExternalAttention",
     "ExternalTransformer",
+    "FidelityAttention",
     "GaussianAttention",
     "HQViT",
     "Initial",

@@ -57,7 +57,7 @@ class _Call:
 
 
 @torch.compiler.allow_in_graph  # torch.compile then traces the operator within, and not this code
-def _call(name: str, method: str, weights: list[torch.Tensor], tokens: Any, options: dict[str, Any]) -> torch.Tensor:
+def _call(name: str, method: str, weights: list[torch.Tensor], tokens: Any, /, **options: Any) -> torch.Tensor:
     """Compute in the widest type among the tensors, and at least float32."""
     program, tensors = Program.named(name), list(weights)
     # From PyTorch's generator, so that torch.manual_seed replays the noise.
@@ -120,11 +120,11 @@ class Layer(torch.nn.Module):
 
     def forward(self, tokens: Any, **options: Any) -> torch.Tensor:
         """The layer's own call on (batch, tokens, width), with its own options: `mask`, `causal` and so on."""
-        return _call(self._program.name, "__call__", self._tensors(), tokens, options)
+        return _call(self._program.name, "__call__", self._tensors(), tokens, **options)
 
     def attention(self, tokens: Any, **options: Any) -> torch.Tensor:
         """The layer's attention weights."""
-        return _call(self._program.name, "attention", self._tensors(), tokens, options)
+        return _call(self._program.name, "attention", self._tensors(), tokens, **options)
 
     def unwrap(self) -> eqx.Module:
         """The Equinox module, with a copy of the present weights as NumPy arrays."""
