@@ -1,6 +1,6 @@
 """Attention layers that stack, from tokens to tokens, and whose scores are overlaps of qubit states."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -43,6 +43,8 @@ class _TokenStates(eqx.Module):
     weights: Float[Array, " weights"]
     circuit: ParametricCircuit = eqx.field(static=True)
 
+    circuit_weights: ClassVar[tuple[str, ...]] = ("weights",)
+
     def __init__(self, circuit: ParametricCircuit, width: int, n_heads: int, initial: Initial) -> None:
         self.projection = matrix(initial, width, n_heads * circuit.n_features, _ANGLE_SPREAD)
         self.weights, self.circuit = initial.normal(circuit.n_weights, std=_SMALL_WEIGHT), circuit
@@ -57,6 +59,8 @@ class _Memories(eqx.Module):
 
     uploads: Float[Array, "memories features"]
     weights: Float[Array, "memories weights"]
+
+    circuit_weights: ClassVar[tuple[str, ...]] = "uploads", "weights"
 
     def __init__(self, circuit: ParametricCircuit, n_memories: int, initial: Initial) -> None:
         self.uploads = initial.normal(n_memories, circuit.n_features)
