@@ -1,4 +1,4 @@
-import gc
+import errno
 import gzip
 import hashlib
 import struct
@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import ketformer as kf
+from ketformer.data import download
+from ketformer.data.atomic import write_atomically
 from ketformer.data.sources import SOURCES
 
 
@@ -21,6 +23,12 @@ def idx(array):
 class Handler(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def do_GET(self):
+        self.server.agents.append(self.headers["User-Agent"])
+        if self.server.refusals:
+            return self.send_error(self.server.refusals.pop())
+        return super().do_GET()
 
     def copyfile(self, source, target):
         content = source.read()
@@ -35,12 +43,13 @@ def mirror(tmp_path, monkeypatch, images):
     for name, content in files.items():
         (served / name).write_bytes(content)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served)) as server:
-        server.cuts_short, server.folder = False, served
+        server.cuts_short, server.folder, server.agents, server.refusals = False, served, [], []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         source = SOURCES["mnist"]._replace(url=f"http://127.0.0.1:{server.server_port}/{{}}", files=checksums)
         monkeypatch.setitem(SOURCES, "mnist", source)
         monkeypatch.setenv("KETFORMER_DATA", str(tmp_path / "data"))
+        monkeypatch.setattr(download, "RETRY_WAITS", (0, 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
         server.shutdown()
@@ -50,6 +59,24 @@ def test_a_missing_file_is_downloaded_once(mirror, images):
     np.testing.assert_array_equal(kf.load_dataset("mnist").x_train, images[0])
     mirror.cuts_short = True
     np.testing.assert_array_equal(kf.load_dataset("MNIST").y_test, images[1])
+
+
+def test_a_download_names_us_shows_progress_and_outlasts_a_busy_server(mirror, images, capsys):
+    mirror.refusals = [429, 503]
+    np.testing.assert_array_equal(kf.load_dataset("mnist").x_train, images[0])
+    assert [agent.split("/")[0] for agent in mirror.agents] == ["ketformer"] * 6
+    assert "downloaded 100%" in capsys.readouterr().err
+
+
+def test_a_failed_write_names_its_file_and_keeps_the_old_one(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_atomically(tmp_path / "model", b"old")
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match=r"Cannot write .*model: No space left"):
+        write_atomically(tmp_path / "model", b"new")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 def test_a_file_inside_an_archive_is_checked_and_kept_alone(mirror, tmp_path, monkeypatch):
@@ -65,7 +92,6 @@ def test_a_file_inside_an_archive_is_checked_and_kept_alone(mirror, tmp_path, mo
     assert [path.name for path in (tmp_path / "data").rglob("*")] == ["sentiment", "yelp.txt"]
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")  # pooch leaves the connection of a refused request open
 @pytest.mark.parametrize("fault", ["missing", "altered", "cut short"])
 def test_a_failed_download_gives_advice_and_leaves_nothing(mirror, tmp_path, fault):
     first = mirror.folder / "train-images-idx3-ubyte.gz"
@@ -78,8 +104,7 @@ def test_a_failed_download_gives_advice_and_leaves_nothing(mirror, tmp_path, fau
         kf.load_dataset("mnist")
     assert f"save it as {first.name} in {tmp_path / 'data' / 'mnist'}" in str(error.value)
     assert not [path for path in (tmp_path / "data").rglob("*") if path.is_file()]
-    del error
-    gc.collect()
+    assert len(mirror.agents) == (1 if fault == "missing" else 3)
 
 
 @pytest.mark.parametrize(

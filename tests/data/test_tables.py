@@ -1,4 +1,5 @@
 import datetime
+import io
 import re
 
 import numpy as np
@@ -8,6 +9,7 @@ import xlsxwriter
 
 import ketformer as kf
 from ketformer.data import limits
+from ketformer.data.download import data_folder
 from ketformer.data.tables.encoding import Column
 from ketformer.data.tables.reading import read_columns, read_for_training, read_sentences
 
@@ -76,6 +78,109 @@ def test_a_table_reads_the_same_however_it_was_saved(read, way):
     assert_is_the_table(read(SAVED_AS[way]))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("odd", ["é", "€", "å£Ì_", "™"])
+def test_text_is_decoded_as_excel_saves_it(tmp_path, encoding, odd):
+    text = f"{odd}\tkind\r\n" + "".join(f"{row}.5\t{'A' + 2 * odd + 'B' if row % 2 else 'b'}\r\n" for row in range(8))
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    part = read_for_training(tmp_path / "a.txt", "kind", (), ())
+    assert (part.samples.columns.tolist(), set(part.labels)) == ([odd], {"b", f"A{odd}{odd}B"})
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl", "json", "arff"])
+def test_formats_that_name_their_columns_read_like_the_csv(tmp_path, suffix):
+    frame, path = pd.read_csv(io.StringIO(CLEAN)), tmp_path / f"pets.{suffix}"
+    if suffix == "parquet":
+        frame.set_axis(frame.index**2).astype({"seen": "M8[s]", "kind": "category"}).to_parquet(path)
+    elif suffix == "arff":
+        kinds = "real", "NUMERIC", "{Oslo, 'Zürich'}", 'date "yyyy-MM-dd"', "{cat,dog} % the label"
+        lines = ["% pets", "@RELATION pets", *map("@attribute '{}' {}".format, HEADER, kinds), "@data"]
+        path.write_text("\n".join(lines + [", ".join(cell or "?" for cell in row) for row in ROWS]), "utf-8")
+    else:
+        frame.to_json(path, orient="records", lines=suffix == "jsonl")
+    assert_is_the_table(read_for_training(path, "kind", (), ()))
+
+
+def test_a_sparse_arff_row_leaves_out_zeros_and_first_categories(read):
+    header = "@attribute x real\n@attribute 'a b' {'it\\'s, 1%', \"?\"}\n@attribute kind {0,1}\n@data\n"
+    part = read(header + "{0 2.5, 2 1}\n{}\n{1 '?'}\n{0 ?,2 1}\n", name="a.arff")
+    assert part.samples.fillna({"x": -1}).to_dict("list") == {
+        "x": [2.5, 0, 0, -1],
+        "a b": ["it's, 1%", "it's, 1%", "?", "it's, 1%"],
+    }
+    assert part.labels.tolist() == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_nested_fields_become_columns(tmp_path, suffix):
+    frame = pd.DataFrame([{"user": {"age": n + 0.5, "at": [n, -n]}, "meta": {"kind": n % 2}} for n in range(4)])
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_parquet(tmp_path / "a.parquet")
+    part = read_for_training(tmp_path / f"a.{suffix}", "meta.kind", (), ())
+    assert part.samples.loc[4].to_dict() == {"user.age": 3.5, "user.at.0": 3, "user.at.1": -3}
+    assert part.labels.tolist() == [0, 1, 0, 1]
+
+
+FULL = pd.read_csv(io.StringIO(CLEAN)).fillna("Bern")
+ALIGNED = {
+    "by pandas": FULL.to_string(),
+    "single spaces": FULL.to_csv(sep=" ", index=False),
+    "quoted": FULL.replace("Oslo", "New York").to_csv(sep=" ", index=False),
+    "wide gaps": FULL.replace("Oslo", "New York").to_csv(index=False).replace(",", "   "),
+    "a tab among the spaces": FULL.to_string(index=False, col_space=12)
+    .replace("   cat", "\tcat")
+    .replace("   dog", "\tdog"),
+}
+
+
+@pytest.mark.parametrize("way", ALIGNED)
+def test_columns_may_be_aligned_by_spaces(read, way):
+    samples = read(ALIGNED[way]).samples
+    assert samples.columns.tolist() == HEADER[:-1]
+    assert samples["price"].tolist() == FULL["price"].tolist()
+    assert samples["town"].nunique() == 3
+
+
+@pytest.mark.parametrize("start", ["{}  ", "{} ", "__label__{} "])
+def test_a_label_may_stand_before_its_sentence(read, tmp_path, start):
+    sentences = ["so good", "not at all good, sadly", "it is fine", "this one is very bad"] * 2
+    part = read("".join(f"{start.format(n % 2)}{text}\n" for n, text in enumerate(sentences)), None, "a.txt")
+    assert (part.samples.tolist(), len(set(part.labels))) == (sentences, 2)
+    assert read_sentences(tmp_path / "a.txt", "1", "2").samples.tolist() == sentences
+
+
+def test_a_wide_file_is_read(read):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 7000))).add_prefix("g")
+    np.testing.assert_array_equal(read(frame.assign(kind=[0, 1] * 2).to_csv(index=False)).samples, frame)
+
+
+def test_codes_are_not_numbers_however_many_digits_they_have(read):
+    rows = [
+        f"{['A/5 ', 'C', '', '', ''][n % 5]}{17000 + 13 * n},{['2', '4', '3', '5more'][n % 4]},{n % 7 or '###'},{n % 2}"
+        for n in range(60)
+    ]
+    samples = read("\n".join(["ticket,doors,age,kind", *rows])).samples
+    assert (samples.columns.tolist(), samples["doors"].nunique(), samples["age"].count()) == (["doors", "age"], 4, 51)
+
+
+@pytest.mark.parametrize(
+    ("first", "is_code"),
+    [
+        (np.random.default_rng(0).integers(10**6, 10**7, 60), True),
+        (np.random.default_rng(0).permutation(60), True),
+        (np.arange(60) ** 2, True),
+        (np.random.default_rng(0).integers(20_000, 90_000, 60), False),
+        (np.random.default_rng(0).integers(1000, 9000, 60) * 100, False),
+    ],
+    ids=["long", "shuffled", "rising", "incomes", "prices"],
+)
+def test_a_headerless_tables_sample_codes_are_no_feature(read, first, is_code):
+    text = "".join(f"{code},{row % 7}.5,{row % 2}\n" for row, code in enumerate(first))
+    assert (
+        read(text, "3").samples.columns.tolist() == read(text * 2, "3").samples.columns.tolist() == ["1", "2"][is_code:]
+    )
+
+
 def test_a_workbook_reads_like_its_csv(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "pets.XLSX") as book:
         book.add_worksheet("notes").write(0, 0, "Read me")
@@ -128,11 +233,15 @@ def test_what_is_wrong_or_ambiguous_is_refused_with_the_file_and_the_cause(tmp_p
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", CLEAN.encode("cp1252"), "not UTF-8"),
+        ("a.csv", CLEAN.encode() + b"\x81", "not UTF-8"),
+        ("a.parquet", b"PAR1 cut", "damaged"),
+        ("a.jsonl", b'{"a": 1}\n{"a": }', "line 2"),
+        ("a.arff", b"@attribute a real\n@data\n1,2", "line 3 has 2 values"),
+        ("a.arff", b"@attribute a real\n@data\n{1 2}", "attribute 1, but there are 1"),
         ("a.xlsx", b"PK\3\4 cut", "damaged"),
         ("a.pdf", b"%PDF", "not a CSV"),
     ],
-    ids=["encoding", "workbook", "kind"],
+    ids=["encoding", "parquet", "json", "dense arff", "sparse arff", "workbook", "kind"],
 )
 def test_unreadable_files_are_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -214,12 +323,41 @@ def test_a_table_with_one_column_of_text_is_text(read, tmp_path):
     assert len(read_sentences(tmp_path / "bare.csv", "kind").samples) == 2
 
 
+def test_text_is_kept_beside_other_columns_and_stray_cells_and_names_are_not(read):
+    rng = np.random.default_rng(0)
+    words = ["free", "prize", "lunch", "train", "home", "later"]
+    frame = pd.DataFrame({"kind": [0, 1] * 30, "message": [" ".join(rng.choice(words, 6)) for _ in range(60)]})
+    frame[""] = ["a", "a"] + [""] * 58
+    frame["name"] = [f"{''.join(rng.choice(list('abcdef'), 6)).title()}, Mr. John" for _ in range(60)]
+    assert read(frame.to_csv(index=False)).samples.tolist() == frame["message"].tolist()
+    samples = read(frame.assign(hour=np.arange(60) % 24).to_csv(index=False)).samples
+    assert samples.to_dict("list") == {"message": frame["message"].tolist(), "hour": list(np.arange(60) % 24)}
+
+
 def test_a_model_gets_its_columns_in_the_types_that_it_knows(tmp_path, capsys):
     (tmp_path / "new.csv").write_text("Extra;ZIP;Size\nx;007;1,5\ny;99;\n")
     part = read_columns(tmp_path / "new.csv", [Column("size"), Column("zip", "category", ["007", "A1"])], "kind")
     assert part.samples.fillna(0).to_dict("list") == {"size": [1.5, 0], "zip": ["007", "99"]}
     assert part.labels is None
     assert "training had no '99'" in capsys.readouterr().err
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("name", "label", "shape"),
+    [
+        ("bank-additional.csv", "y", (4119, 20)),
+        ("breast-cancer-wisconsin.data", "11", (699, 9)),
+        ("cleveland-with-header.data", "(num) (the predicted attribute)", (303, 13)),
+        ("credit-g.arff", None, (1000, 20)),
+        ("ecoli.data", "9", (336, 7)),
+        ("iris.parquet", "virginica", (150, 4)),
+        ("mc_train_data.txt", None, (70,)),
+        ("pima.csv", "9", (768, 8)),
+    ],
+)
+def test_real_files_are_read_as_people_saved_them(name, label, shape):
+    assert read_for_training(data_folder() / "tables" / name, label, (), ()).samples.shape == shape
 
 
 def test_the_held_out_fifth_is_stratified_and_the_same_for_every_seed(tmp_path, capsys):

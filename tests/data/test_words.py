@@ -1,8 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
 import ketformer as kf
-from ketformer.data.words import fit_words, words_of
+from ketformer.data.words import WordTokenizer, fit_words, words_of
 from ketformer.studies.baselines import Features
 
 TEXTS, LABELS = ["good film", "bad film", "so good", "so bad"] * 8, ["good", "bad"] * 16
@@ -13,6 +15,19 @@ def test_words_ignore_case_punctuation_and_the_kind_of_apostrophe():
         "4x4"
     ]
     assert words_of("हिन्दी भाषा") == ["हिन्दी", "भाषा"]
+
+
+def test_text_without_spaces_is_split():
+    assert words_of("iPhone很好。すごい👍 อร่อย") == ["iphone", "很", "好", "すご", "ごい", "👍", "อร", "ร่", "่อ", "อย"]
+    genes = ["".join(np.random.default_rng(seed).choice(list("ACGT"), 30)) for seed in range(40)]
+    assert set(map(len, fit_words(genes, None, 4).vocabulary)) == {3}
+
+
+def test_a_stored_vocabulary_splits_as_it_did_in_training():
+    restored = WordTokenizer.restore(json.loads(json.dumps(fit_words(["很好", "好"], None, 4).describe())))
+    assert restored.transform(["很好"]).tolist() == [[3, 2]]
+    of_format_2 = WordTokenizer.restore({"vocabulary": ["很好", "好"], "token_shape": [2, 4]})
+    assert of_format_2.transform(["很好"]).tolist() == [[2, 0]]
 
 
 def test_rows_number_the_commonest_words_first_and_are_padded():

@@ -25,12 +25,16 @@ def load_model(path: Path, overlap_test: Any) -> Any:
 
 
 def read_file(path: Path, estimator: Any, label: str | None = None) -> "Part":
+    from sklearn.base import is_regressor
+
     from ketformer.data.files import Expected, read_for_model
     from ketformer.data.refusals import naming
+    from ketformer.data.targets import CLASSIFICATION, REGRESSION
 
     columns = getattr(estimator.tokenizer_, "columns", None)
+    label_column, task = label or estimator.label_column_, REGRESSION if is_regressor(estimator) else CLASSIFICATION
     expected = Expected(
-        estimator.sample_shape_, columns, label or estimator.label_column_, estimator.brightest_, estimator.text_column_
+        estimator.sample_shape_, columns, label_column, estimator.brightest_, estimator.text_column_, task
     )
     with naming(path):
         part = read_for_model(path, expected)
@@ -47,11 +51,12 @@ def first_samples(data: str, estimator: Any, count: int) -> tuple[Any, int]:
 
     from ketformer.data.datasets import own_path
     from ketformer.data.frames import take
+    from ketformer.data.targets import CLASSIFICATION
 
     if path := own_path(data):
         samples = read_file(path, estimator).samples
     else:
         dataset = kf.load_dataset(data)
-        known = np.isin(dataset.y_test, estimator.classes_)
-        samples = dataset.x_test[known] if known.any() else dataset.x_test
+        known = np.isin(dataset.y_test, getattr(estimator, "classes_", ()))
+        samples = dataset.x_test[known] if dataset.task == CLASSIFICATION and known.any() else dataset.x_test
     return take(samples, slice(count)), len(samples)

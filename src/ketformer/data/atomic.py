@@ -27,5 +27,7 @@ def write_atomically(path: str | os.PathLike, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:  # it would name the draft, or no file at all
+        raise OSError(error.errno, f"Cannot write {path}: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)

@@ -14,12 +14,13 @@ from ketformer.data.idx import is_idx
 from ketformer.data.notes import listed, tell
 from ketformer.data.parts import Part, Parts
 from ketformer.data.splits import held_out
+from ketformer.data.suffixes import RECORDS, WORKBOOKS
 from ketformer.data.targets import CLASSIFICATION, as_targets, decide_task
 
 if TYPE_CHECKING:
     from ketformer.data.tables.encoding import Column
 
-_TABLES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", "", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TABLES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".asc", "", *WORKBOOKS, *RECORDS)
 _BRIGHTER = 4  # times the brightest training value, which must be another scale
 
 
@@ -31,6 +32,7 @@ class Expected(NamedTuple):
     label_column: str | None
     brightest: float | None  # of the training images' values
     text_column: str | None = None
+    task: str = CLASSIFICATION
 
 
 class Labelled(NamedTuple):
@@ -55,7 +57,7 @@ def _is_table(path: Path) -> bool:
 
 
 def _unreadable() -> ValueError:
-    return ValueError("It is not a CSV, TSV, Excel or text file, a .npz or IDX file, or a folder of images.")
+    return ValueError("It is not a CSV, TSV, text, Excel, Parquet, ARFF, JSON Lines, .npz or IDX file, or a folder.")
 
 
 def _check_classes(labels: NDArray, test_labels: NDArray | None) -> None:
@@ -133,7 +135,7 @@ def read_for_model(path: Path, expected: Expected) -> Part:
     from ketformer.data.tables import reading
 
     if not expected.shape:
-        return reading.read_sentences(path, expected.label_column, expected.text_column)
+        return reading.read_sentences(path, expected.label_column, expected.text_column, expected.task)
     if expected.columns is None:
-        return reading.read_unnamed_columns(path, expected.shape[0])
-    return reading.read_columns(path, expected.columns, expected.label_column)
+        return reading.read_unnamed_columns(path, expected.shape[0], expected.label_column, expected.task)
+    return reading.read_columns(path, expected.columns, expected.label_column, expected.task)

@@ -31,7 +31,7 @@ def naming(path: str | os.PathLike) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text. If it is a table, save it as CSV UTF-8 or as .xlsx.") from error
+        raise ValueError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.") from error
     except ValueError as error:
         if str(error).startswith(str(path)) or f" {path} " in str(error):
             raise

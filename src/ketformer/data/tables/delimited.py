@@ -1,133 +1,75 @@
-"""Read cells from CSV, TSV and labelled text."""
+"""Read rows from CSV, TSV, columns aligned by spaces, and labelled text."""
 
 import csv
 import re
-import warnings
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
-from functools import partial
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
 
-import numpy as np
-import pandas as pd
+from charset_normalizer import from_path
 
-from ketformer.data import limits
-from ketformer.data.notes import quoted, tell
-from ketformer.data.tables.sheet import HEAD_ROWS, Sheet
+from ketformer.data.notes import tell
 
-_SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also stand in numbers and sentences
-_LONGEST_LINE = 10_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LONE_QUOTE = re.compile(r'(?:^|\t) *"(?!(?:[^"\t]|"")*+"(?:\t|$))')  # opens a cell that no quote closes
-_ALL_QUOTED = re.compile(r'"[^"\t]*"(?:\t"[^"\t]*")+\n?')
-
-Dialect = dict[str, Any]
-
-
-def _open(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig")
+_GAP_IN_NUMBERS = re.compile(r" *[\d.-]+ {2,}[\d.-]")
+_BETWEEN_GAPS, _BETWEEN_SPACES = re.compile(r'"[^"]*"|\S+(?: \S+)*'), re.compile(r'"[^"]*"|\S+')
+_LABEL_OR_REST = re.compile(r"^(?:\S+(?=  )|-?\d+|__label__\S+)(?= .*[^\W\d])|\S.*")
 
 
-def _lines(file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
-        if "\0" in line:  # pandas would end the cell there
-            raise ValueError(f"Line {number} holds a NUL character, so the file is damaged, or is not UTF-8 text.")
-        if len(line) == _LONGEST_LINE:
-            raise ValueError(f"Line {number} is past the limit of {_LONGEST_LINE:,} characters.")
-        yield line
+def read_lines(path: Path) -> list[str]:
+    # Judging one byte, and leniently, takes the first encoding that fits. Else odd UTF-8 is taken for cp1252.
+    found = from_path(path, steps=1, chunk_size=1, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    if (text := found.best()) is None or "\0" in str(text):
+        raise ValueError("It holds NUL or other bytes that are not UTF-8, UTF-16 or Windows-1252 text.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def _width(row: list[str]) -> int:
-    return len(row) if any(map(str.strip, row)) else 0
+def _commonest(widths: list[int]) -> tuple[float, int]:
+    """The share of the commonest width, and that width."""
+    return max(((count / len(widths), width) for width, count in Counter(widths).items()), default=(1, 1))
 
 
-def _commonest(widths: Iterable[int]) -> tuple[int, float]:
-    """With its share of the rows that are not empty."""
-    counts = Counter(filter(None, widths)) or Counter([1])
-    width = max(counts, key=lambda width: (counts[width], width))
-    return width, counts[width] / counts.total()
+def _aligned(lines: list[str], splits_words: bool) -> Iterator[list[str]] | None:
+    """Rows whose cells stand between spaces, or between wider gaps, or that are a label and then a sentence."""
+    head = [line for line in lines[:1000] if line.strip()]
+    patterns = [_BETWEEN_SPACES] * splits_words + [_BETWEEN_GAPS, _LABEL_OR_REST]
+    widths = {each: _commonest([len(each.findall(line)) for line in head]) for each in patterns}
+    if not (fitting := [each for each in patterns if widths[each][0] >= 0.8 and widths[each][1] > 1]):
+        return None
+    best = max(fitting, key=lambda each: (each is not _LABEL_OR_REST, widths[each][0]))
+    rows = ([cell[1:-1] if cell[0] == '"' == cell[-1] else cell for cell in best.findall(line)] for line in lines)
+    # R and pandas leave the name of the index blank.
+    return ([""] * (at == 0 and len(row) == widths[best][1] - 1 > 1) + row for at, row in enumerate(rows))
 
 
-def _rows(lines: Iterable[str], dialect: Dialect, strict: bool) -> Iterator[list[str]]:
-    number = 0
+def _parsed(lines: list[str], separator: str) -> Iterator[list[str]]:
+    # Sentences are written between tabs as they are, with quotes that open nothing.
+    is_literal = separator == "\t" and any('"' in line and _LONE_QUOTE.search(line) for line in lines)
+    if is_literal:
+        tabs = [line.count("\t") for line in lines if line.strip()]
+        is_literal = len(set(tabs[tabs.index(max(tabs)) :])) == 1 and max(tabs) > 0  # else quotes span tabs or lines
+    quoting, ended = csv.QUOTE_NONE if is_literal else csv.QUOTE_MINIMAL, (line + "\n" for line in lines)
+    rows, number = csv.reader(ended, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True), 0
     try:
-        for row in csv.reader(lines, strict=strict, **dialect):
-            number += 1
+        for number, row in enumerate(rows, 1):  # noqa: B007
             yield row
     except csv.Error as error:
         raise ValueError(f"Row {number + 1} has a quote that is not closed, or too long a cell: {error}.") from error
+    if number < len(lines):
+        tell(f"{len(lines) - number:,} lines are not rows, as they continue a quoted cell of the line before.")
 
 
-def _dialect(path: Path) -> Dialect:
-    """The separator that gives the first rows the most even width."""
-    with _open(path) as file:
-        head = list(islice(_lines(file), HEAD_ROWS))
+def read_delimited(path: Path, splits_words: bool) -> Iterator[list[str]]:
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
 
-    def evenness(dialect: Dialect) -> tuple[bool, float]:
-        width, share = _commonest(map(_width, _rows(head, dialect, strict=False)))
-        return width > 1, share
-
-    usual = {"skipinitialspace": True, "quoting": csv.QUOTE_MINIMAL}
-    best = max((usual | {"delimiter": separator} for separator in _SEPARATORS), key=evenness)
-    # Sentences are written between tabs as they are, with quotes that open nothing.
-    literal = usual | {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
-    if evenness(literal) < evenness(best) or any(map(_ALL_QUOTED.fullmatch, head)):
-        return best
-    with _open(path) as file:
-        if not any('"' in line and _LONE_QUOTE.search(line) for line in _lines(file)):
-            return best
-        file.seek(0)
-        widths = [line.count("\t") for line in _lines(file) if line.strip()]
-    is_even = len(set(widths[widths.index(max(widths)) :])) == 1  # else the quotes hold tabs or line breaks
-    return literal if is_even else best
-
-
-def _body(path: Path, dialect: Dialect, skipped: int, n_named: int, as_text: Collection[int]) -> pd.DataFrame:
-    # pandas pads short rows and lets a stray quote swallow others, both in silence, so the rows are counted first.
-    with _open(path) as file:
-        widths, widest = [], 1
-        for row in islice(_rows(_lines(file), dialect, strict=True), skipped, None):
-            widths.append(_width(row))
-            widest = max(widest, len(row))
-        limits.COLUMNS.check(widest)
-        expected = max(n_named, _commonest(widths)[0])
-        file.seek(0)
-        if len(odd := np.flatnonzero(~np.isin(widths, (0, expected)))):
-            row = next(islice(_rows(file, dialect, strict=True), skipped + odd[0], None))
-            raise ValueError(
-                f"The table has {expected} columns, but row {skipped + odd[0] + 1} has {len(row)}: "
-                f"{quoted(dialect['delimiter'].join(row))}. Complete or remove it, and quote cells that hold a "
-                f"{dialect['delimiter']!r}."
-            )
-        if not any(widths):
-            return pd.DataFrame()
-        if (n_extra := sum(1 for _ in file) - skipped - len(widths)) > 0:
-            tell(f"{n_extra:,} lines are not rows, as they go on with a quoted cell of the line before.")
-        file.seek(0)
-        deque(islice(_rows(_lines(file), dialect, strict=True), skipped), maxlen=0)
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # mended below
-            frame = pd.read_csv(
-                file,
-                names=range(widest),
-                index_col=False,
-                dtype=dict.fromkeys(as_text, object),
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                **dialect,
-            )
-    frame.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(widths))
-    for column in frame.select_dtypes(exclude="number").columns.difference(list(as_text)):
-        frame[column] = frame[column].map(str, na_action="ignore")  # each chunk of rows got a type of its own
-    return frame
-
-
-def read_delimited(path: Path) -> Sheet:
-    dialect = _dialect(path)
-    with _open(path) as file:
-        head = []
-        for row in islice(_rows(_lines(file), dialect, strict=False), HEAD_ROWS):
-            limits.COLUMNS.check(len(row))
-            head.append(list(map(str.strip, row)))
-    return Sheet(head, partial(_body, path, dialect))
+    # A tie goes to the first, since commas also stand in numbers and sentences.
+    dialects = [SimpleDialect("\t", "", ""), *(SimpleDialect(separator, '"', "") for separator in "\t;|,")]
+    lines = read_lines(path)
+    sample = "\n".join(lines[:200])[:100_000]
+    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+    separator = max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter or ""
+    width = _commonest([len(row) for row in csv.reader(sample.split("\n"), delimiter=separator) if row])[1]
+    has_gaps = separator == "\t" and all(_GAP_IN_NUMBERS.match(line) for line in lines[1:9])
+    return ((width == 1 or has_gaps) and _aligned(lines, splits_words)) or _parsed(lines, separator)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ketformer.data.frames import Samples, is_frame
 from ketformer.data.notes import listed, quoted, tell
 from ketformer.data.spelling import column_key, folded, natural_order
+from ketformer.data.tables.features import as_sentences, holds_text
 from ketformer.data.tables.kinds import as_dates, as_numbers, distinct, is_categorical, mostly_differ, typed
-from ketformer.data.tables.texts import as_sentences, fit_topics, holds_text
 from ketformer.data.tokenizers import LinearTokenizer
+from ketformer.data.topics import fit_topics
 from ketformer.data.words import WordTokenizer
 
 MAX_CATEGORIES = 256  # of a column; the rarest beyond these count as unknown
@@ -67,7 +68,7 @@ def _fit_column(given: pd.Series) -> Column:
     cells, name = typed(given), str(given.name)
     if not is_categorical(cells):
         return Column(name, "date" if cells.dtype.kind == "M" else "number", marks_empty=bool(cells.hasnans))
-    if not is_categorical(given) and holds_text(given):
+    if holds_text(given):
         words, topics = fit_topics(as_sentences(given).tolist())
         return Column(name, "text", words=words.describe(), topics=topics)
     if not is_categorical(given) and mostly_differ(cells):

@@ -1,6 +1,8 @@
 """Choose the columns that a model can learn from."""
 
 import re
+from collections import Counter
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -8,11 +10,18 @@ from numpy.typing import NDArray
 
 from ketformer.data.notes import listed, tell
 from ketformer.data.spelling import column_key
-from ketformer.data.tables.kinds import as_categories, distinct, has_fractions, is_categorical, mostly_differ, typed
+from ketformer.data.tables.kinds import as_categories, distinct, is_categorical, mostly_differ, typed
 from ketformer.data.tables.labels import USUAL_NAMES
 from ketformer.data.tables.table import Table
+from ketformer.data.targets import FEW, has_fractions
+from ketformer.data.words import choose_splitting, words_of
 
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid|index|idx)|no\.?|nr\.?|#|row|unnamed: \d+)|.*[a-z]I[dD]")
+_JUDGED = 1000  # cells
+_SENTENCE = 5  # words, which is more than most names have
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|index|idx|(row|id|serial|code|case|record)[ _]?(number|num|no\.?))"
+    r"|no\.?|nr\.?|#|row|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]"
+)
 
 
 def as_sentences(cells: pd.Series) -> NDArray:
@@ -20,17 +29,49 @@ def as_sentences(cells: pd.Series) -> NDArray:
     return np.array(texts, object)[places]
 
 
-def n_spaces(cells: pd.Series) -> float:
-    """In the average cell of the first rows."""
-    return float(np.mean([text.count(" ") for text in as_sentences(cells.iloc[:1000])]))
+def is_wordy(cells: pd.Series) -> bool:
+    return sum(text.count(" ") - 1 for text in as_sentences(cells.head(_JUDGED)) if text) >= 0
+
+
+def holds_sentences(cells: pd.Series) -> bool:
+    """Whether a column that stands alone is read as text: its cells have several words, or mostly differ."""
+    is_text = not is_categorical(cells) and is_categorical(typed(cells))
+    return is_text and (is_wordy(cells) or mostly_differ(cells) or holds_text(cells))
+
+
+def holds_text(cells: pd.Series) -> bool:
+    """Whether the cells are too varied to be categories, and share words, as names and codes do not."""
+    texts = list(filter(None, distinct(cells)[1]))
+    if is_categorical(cells) or (len(texts) <= FEW and not mostly_differ(cells)):
+        return False
+    texts = texts[:: 1 + len(texts) // _JUDGED]
+    if choose_splitting(texts) == "trigrams":  # a sequence of letters such as DNA, and not a hash or a long name
+        return bool(np.mean([text.isalpha() and len(text) > FEW for text in texts]) > 0.9)
+    counts = Counter(word for word in chain.from_iterable(map(words_of, texts)) if not any(map(str.isdigit, word)))
+    n_words = counts.total() / len(texts)
+    are_names = np.mean([text.istitle() for text in texts]) > 0.5 and len(counts) > len(texts) / 2
+    return n_words >= _SENTENCE or (n_words >= 2 and mostly_differ(cells) and not are_names)
+
+
+def _are_sample_codes(values: NDArray, table: Table) -> bool:
+    """Without a name to go by: whole numbers, about one for each distinct row, that rise, fill a range or are long."""
+    n_codes = len(np.unique(values))
+    if n_codes <= FEW or not values.min() >= 0 or n_codes < 0.9 * (~table.cells.iloc[:, :FEW].duplicated()).sum():
+        return False
+    are_long = np.mean((values >= 100_000) & (values % 10 != 0)) > 0.7  # and not round, as prices are
+    return bool(are_long or np.ptp(values) < 2 * n_codes or np.mean(np.diff(values) >= 0) > 0.75)
 
 
 def _numbers_rows(cells: pd.Series, table: Table) -> bool:
     """Where rows were ever sorted by class, their numbers would give the label away."""
-    if not table.has_header:
-        return cells.dtype.kind in "iuf" and len(cells) > 2 and bool((np.diff(cells) == 1).all())
-    is_index = cells.name == table.nameless_first or bool(_IDENTIFIER.fullmatch(str(cells.name)))
-    return is_index and cells.is_unique and not has_fractions(cells)
+    is_first = cells.name == table.cells.columns[0] and cells.name in table.unnamed
+    if has_fractions(values := cells.to_numpy()):
+        return False
+    if table.has_header:
+        is_index = is_first or bool(_IDENTIFIER.fullmatch(str(cells.name)))
+        return is_index and (cells.is_unique or cells.nunique() > max(FEW, len(cells) / 10))
+    are_numbers = values.dtype.kind == "f" and len(values) > 2
+    return are_numbers and ((np.diff(values) == 1).all() or (is_first and _are_sample_codes(values, table)))
 
 
 def _repeats_labels(cells: pd.Series, labels: pd.Series) -> bool:
@@ -43,46 +84,41 @@ def _repeats_labels(cells: pd.Series, labels: pd.Series) -> bool:
 def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> pd.DataFrame | pd.Series:
     """Typed columns, or the column of sentences where that is all that the table has."""
     features: dict[str, pd.Series] = {}
-    reasons = "never vary", "only number the rows", "repeat the labels", "are free text or names"
+    reasons = "never vary", "only identify the rows", "hold stray cells", "repeat the labels", "are names or codes"
     left_out: dict[str, list[str]] = {reason: [] for reason in reasons}
-    constant, identifiers, copies, free_text = left_out.values()
-    for name, cells in table.cells.items():
-        if name not in categorical and _numbers_rows(cells, table):
+    constant, identifiers, strays, copies, codes = left_out.values()
+    for name, cells in table.cells.drop(columns=labels.name).items():
+        if name in categorical:
+            features[name] = as_categories(cells)
+        elif _numbers_rows(cells, table):
             identifiers.append(name)
-            continue
-        column = as_categories(cells) if name in categorical else typed(cells, table.marks)
-        if column.count() == 0 or (column == column.iloc[0]).all():
+        elif (
+            table.has_header
+            and (name in table.unnamed or name.startswith("Unnamed: "))
+            and cells.count() < len(cells) / 10
+        ):
+            strays.append(name)
+        elif pd.unique(column := typed(cells, table.marks)).size == 1:
             constant.append(name)
         elif _repeats_labels(column, labels):
             copies.append(name)
-        elif is_categorical(column) and name not in categorical and mostly_differ(column):
-            free_text.append(name)
+        elif is_categorical(column) and holds_text(cells):
+            features[name] = cells
+        elif is_categorical(column) and mostly_differ(column):
+            codes.append(name)
         else:
             features[name] = column
-    words = free_text + [name for name in features if is_categorical(features[name]) and name not in categorical]
-    sentences = [name for name in words if n_spaces(table.cells[name]) >= 1] or free_text
-    is_text = len(sentences) == 1 and features.keys() <= set(sentences)
+    only = list(features or codes)  # a lone column of names has its letters to learn from
+    is_text = len(only) == 1 and only[0] not in categorical and holds_sentences(table.cells[only[0]])
     for reason, names in left_out.items():
-        if names := [name for name in names if not (is_text and name in sentences)]:
+        if names and not (is_text and names == only):
             tell(f"leaving out columns that {reason}: {listed(names)}.")
     if is_text:
-        return table.cells[sentences[0]]
-    advice = "To learn from one column of text, leave out the others with --ignore." if free_text else ""
+        return table.cells[only[0]]
     if not features:
-        raise ValueError(f"No column is left to learn from. {advice}".rstrip())
-    if set(sentences) & set(free_text):
-        tell(advice[0].lower() + advice[1:])
-    if names := [name for name in features if is_categorical(features[name])]:
-        tell(f"reading columns as categories: {listed(names, len(names))}.")
-    tell_empty_cells(frame := pd.DataFrame(features))
-    return frame
-
-
-def tell_empty_cells(frame: pd.DataFrame) -> None:
-    if len(names := frame.columns[frame.isna().any()]):
-        tell(f"some cells have no value in {listed(names)}. Their rows are kept.")
-
-
-def holds_sentences(cells: pd.Series) -> bool:
-    is_text = not is_categorical(cells) and is_categorical(typed(cells))
-    return is_text and (n_spaces(cells) >= 1 or mostly_differ(cells))
+        raise ValueError("No column is left to learn from. To keep one of names or codes, use --categorical.")
+    texts = [name for name, cells in features.items() if cells.dtype.kind == "O" and not is_categorical(cells)]
+    for kind, names in ("text", texts), ("categories", [name for name in features if is_categorical(features[name])]):
+        if names:
+            tell(f"reading columns as {kind}: {listed(names, 100)}.")
+    return pd.DataFrame(features)

@@ -26,7 +26,8 @@ def _n_known(row: list[str], below: Rows, keys: Collection[str]) -> int:
 
 def _is_header(row: list[str], below: Rows) -> bool:
     """Names stand out from the cells below them, and values are like them."""
-    if _is_counting(row):
+    digits = [cell for cell in row if cell.isdigit()]
+    if digits == list(map(str, range(len(digits)))) and len(digits) >= max(3, len(row) - 2):  # as pandas names them
         return True
     unlike = repeated = numeric = 0
     for place in sorted({*range(len(row))[:_JUDGED_COLUMNS], *range(len(row))[-_JUDGED_COLUMNS:]}):
@@ -45,25 +46,10 @@ def _is_header(row: list[str], below: Rows) -> bool:
     return unlike > repeated or not (numeric or repeated)
 
 
-def _is_counting(row: list[str]) -> bool:
-    """As pandas names the columns of an array."""
-    digits = [cell for cell in row if cell.isdigit()]
-    return digits == list(map(str, range(len(digits)))) and len(digits) >= max(3, len(row) - 2)
-
-
-def _holds_units(row: list[str], below: Rows) -> bool:
-    def is_unit(place: int) -> bool:
-        cell, others = row[place], _column(below, place)
-        is_word = not (is_missing(cell) or re.search(r"(?<![^\W\d])[0-9]", cell) or are_numbers([cell])[0])
-        return is_word and bool(others) and bool(are_numbers(others).all())
-
-    return all(not cell.strip("-\u2013\u2014") or is_unit(place) for place, cell in enumerate(row))
-
-
-def _is_title(head: Rows, number: int, dense: list[int]) -> bool:
-    """Above a table with no header: a row that is too short, or a lone cell with an empty row below."""
-    stands_apart = sum(map(bool, head[number])) == 1 < len(dense) and not any(map(any, head[number + 1 : number + 2]))
-    return stands_apart or len(head[number]) <= max(dense, default=0)
+def _is_unit(cell: str, others: list[str]) -> bool:
+    """A dash, or a word such as kg or m2 above numbers."""
+    is_word = not (is_missing(cell) or re.search(r"(?<![^\W\d])[0-9]", cell) or are_numbers([cell])[0])
+    return not cell.strip("-\u2013\u2014") or (is_word and bool(others) and bool(are_numbers(others).all()))
 
 
 def find_header(head: Rows, expected: Collection[str]) -> tuple[int, list[str]]:
@@ -86,11 +72,12 @@ def find_header(head: Rows, expected: Collection[str]) -> tuple[int, list[str]]:
         names, n_skipped = list(map(tidy, head[filled[at]])), filled[at] + 1
         if not any(scores.values()):
             tell(f"row {n_skipped} is taken for the column names: {listed(names)}.")
-        if len(rows) > at + 2 and _holds_units(rows[at + 1], rows[at + 2 :]):
+        if (below := rows[at + 2 :]) and all(_is_unit(cell, _column(below, n)) for n, cell in enumerate(rows[at + 1])):
             n_skipped = filled[at + 1] + 1
             tell(f"skipping row {n_skipped}, which holds only units or dashes: {listed(filter(None, rows[at + 1]))}.")
     else:
-        at = next((at for at, number in enumerate(filled) if not _is_title(head, number, dense)), 0)
+        is_data = [len(head[n]) > max(dense, default=0) and sum(map(bool, head[n])) > (len(dense) > 1) for n in filled]
+        at = is_data.index(max(is_data))  # a title is too short, or a lone cell
         names, n_skipped = [], filled[at]
     if at:
         tell(f"skipping the text above the table: {listed(' '.join(filter(None, row)) for row in rows[:at])}.")

@@ -1,5 +1,6 @@
 """Give a column its type: numbers, dates or categories. A cell that does not fit is refused, never dropped."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NoReturn
@@ -11,11 +12,11 @@ from numpy.typing import NDArray
 from ketformer.data.notes import quoted
 from ketformer.data.spelling import folded, tidy, usual_spellings
 from ketformer.data.tables.dates import is_date, parse_dates
-from ketformer.data.tables.numbers import are_numbers, are_quantities, decimal_mark, is_missing, readings
-
-FEW = 20  # distinct values, which may be categories whatever they look like
+from ketformer.data.tables.numbers import are_numbers, are_quantities, is_missing, readings
+from ketformer.data.targets import FEW, has_fractions
 
 _JUDGED = 1000  # distinct values that decide a column's type
+_CODE = re.compile(r"[A-Z][^a-z]{0,30}\d[^a-z]{0,30}|[a-z]+[-_]?\d+|\d{4,}(?:[A-Z]{1,2}|-\d+)")
 _OTHERWISE = "If the column holds names or codes, say so with --categorical, or in a frame with astype('category')."
 
 
@@ -41,20 +42,13 @@ def _is_numeric(cells: pd.Series) -> bool:
     return cells.dtype.kind in "biufm"
 
 
-def has_fractions(cells: pd.Series) -> bool:
-    return cells.dtype.kind == "f" and bool((np.abs(np.modf(cells.to_numpy())[0]) > 0).any())
-
-
-def decimal_marks(frame: pd.DataFrame) -> set[str]:
-    """Those that some column proves."""
-    marks = set()
-    for name, cells in frame.items():
-        if has_fractions(cells):
-            marks.add(".")
-        elif not _is_numeric(cells):
-            texts = [text for text in distinct(cells.iloc[: 10 * _JUDGED])[1] if not is_missing(text)]
-            marks.add(decimal_mark(texts[:_JUDGED], str(name)) or "")
-    return marks - {""}
+def decimal_marks(cells: pd.Series) -> set[str]:
+    """The mark that a column proves, if any."""
+    if _is_numeric(cells):
+        return {"."} if has_fractions(cells.to_numpy()) else set()
+    texts = [text for text in distinct(cells.iloc[: 10 * _JUDGED])[1] if not is_missing(text)][:_JUDGED]
+    marks = {mark for mark, values in readings(texts, str(cells.name)).items() if not np.isnan(values).any()}
+    return marks if len(marks) == 1 else set()
 
 
 def _parse_numbers(cells: pd.Series, marks: Collection[str]) -> NDArray:
@@ -75,6 +69,8 @@ def _parse_numbers(cells: pd.Series, marks: Collection[str]) -> NDArray:
 def as_numbers(cells: pd.Series, marks: Collection[str] = ()) -> pd.Series:
     """`marks` are the table's `decimal_marks`, which settle what 1,234 means."""
     cells = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
+    if cells.dtype == float and not np.isinf(cells.to_numpy()).any():
+        return cells
     values = cells.to_numpy(float, na_value=np.nan) if _is_numeric(cells) else _parse_numbers(cells, marks)
     if np.isinf(values).any():
         _refuse(cells, np.isinf(values), "but a model cannot compute with infinity. Correct or empty the cell.")
@@ -121,11 +117,15 @@ def typed(cells: pd.Series, marks: Collection[str] = ()) -> pd.Series:
     def mostly(are_such: NDArray) -> bool:
         return not texts or are_such.mean() > 0.5 or counts[are_such].sum() > counts.sum() / 2
 
+    numeric = are_numbers(texts, str(cells.name))
+    are_many = len(texts) > min(FEW, len(cells) / 2)  # a few, such as 36 months and 60 months, are categories
+    are_codes = np.array([bool(_CODE.fullmatch(text)) for text in texts], bool)[~numeric]
+    has_codes = are_codes.sum() > max(2, len(are_codes) / 2)  # tickets such as 17599 and PC 17599
+    has_classes = not are_many and counts[~numeric].sum() >= max(5, counts.sum() / 20)  # 2, 4 and 5more
     try:
         if texts and mostly(np.array(list(map(is_date, texts)))):
             return as_dates(cells)
-        are_many = len(texts) > min(FEW, len(cells) / 2)  # a few, such as 36 months and 60 months, are categories
-        if mostly(are_numbers(texts, str(cells.name))) or (are_many and mostly(are_quantities(texts))):
+        if not (has_codes or has_classes) and (mostly(numeric) or (are_many and mostly(are_quantities(texts)))):
             return as_numbers(cells, marks)
     except ValueError as error:
         raise ValueError(f"{error} {_OTHERWISE}") from None

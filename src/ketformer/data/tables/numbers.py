@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-_MISSING = re.compile(r"|[-\u2013\u2014?.]+|n/?a|n\.a\.|<na>|-?nan|nat|null|none|missing|#n/a|#[a-z/0]+[!?]", re.I)
+_MISSING = re.compile(r"|[-\u2013\u2014?.]+|n/?a|n\.a\.|<na>|-?nan|nat|null|none|missing|#+|#n/a|#[a-z/0]+[!?]", re.I)
 _CURRENCY = re.compile(r"[$€£¥₹₩]")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _UNIT = re.compile(r"(?<=[\d ])(?:%|°?[^\W\d][^\s\d]{0,7})$")
@@ -63,9 +63,3 @@ def are_numbers(texts: Sequence[str], column: str = "") -> NDArray:
 def are_quantities(texts: Sequence[str]) -> NDArray:
     """Numbers with any unit or currency."""
     return are_numbers([_UNIT.sub("", _CURRENCY.sub("", text)).strip() for text in texts])
-
-
-def decimal_mark(texts: Sequence[str], column: str = "") -> str | None:
-    """The only one under which all of these are numbers."""
-    marks = [mark for mark, values in readings(texts, column).items() if not np.isnan(values).any()]
-    return marks[0] if len(marks) == 1 else None

@@ -2,30 +2,38 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ketformer.data import limits
 from ketformer.data.notes import listed, quoted, tell
 from ketformer.data.spelling import column_key
+from ketformer.data.suffixes import RECORDS, WORKBOOKS
 from ketformer.data.tables.delimited import read_delimited
 from ketformer.data.tables.header import find_header
 from ketformer.data.tables.kinds import decimal_marks
-from ketformer.data.tables.sheet import Sheet
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+from ketformer.data.tables.records import read_records
+from ketformer.data.tables.workbook import read_workbook
 
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|average:?|mean:?", re.I)
+_TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
 
 
 class Table(NamedTuple):
-    cells: pd.DataFrame  # indexed by the file's row numbers
+    cells: pd.DataFrame  # numbers or text, indexed by the file's row numbers
     marks: set[str]  # of decimals
-    has_header: bool  # a column without a name is called by its number, from 1
-    nameless_first: str | None  # a first column that the header does not name, as with pandas' index
+    unnamed: Collection[str]  # these columns are called by their number, from 1
+
+    @property
+    def has_header(self) -> bool:
+        return len(self.unnamed) < self.cells.shape[1]
 
 
 def find_columns(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -44,54 +52,70 @@ def require_columns(names: Collection[str], wanted: Collection[str]) -> list[str
     return [found[name] for name in wanted]
 
 
-def _sheet(path: Path) -> Sheet:
-    limits.TABLE_BYTES.check(path.stat().st_size)
-    if path.suffix.lower() not in WORKBOOKS:
-        return read_delimited(path)
-    from ketformer.data.tables.workbook import read_workbook
-
-    return read_workbook(path)
-
-
-def _without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    suspects = cells.select_dtypes("number").isna().all(axis=1)
-    text = cells.select_dtypes(exclude="number")
-    for place in text:
-        suspects[suspects] = text[place][suspects].fillna("").astype(str).str.strip().eq("").to_numpy()
-    if suspects.all():
-        raise ValueError("It has no rows of data.")
-    empty, last = cells.index[suspects], cells.index[~suspects][-1]
-    if len(between := empty[empty < last]):
-        tell(f"skipping empty rows: {listed(between)}.")
-    return cells[~suspects] if len(empty) else cells
+def _filled_rows(rows: Iterable[list[str]], first: int, width: int, numbers: list[int]) -> Iterator[list[str]]:
+    """Adds to `numbers` the number of each row that it yields."""
+    for number, row in enumerate(rows, first):
+        if any(map(str.strip, row)):
+            if len(row) != width:
+                raise ValueError(
+                    f"The table has {width} columns, but row {number} has {len(row)}: {listed(row, 6)}. "
+                    "Complete or remove it, and quote cells that hold a separator."
+                )
+            numbers.append(number)
+            yield row
 
 
-def _refuse_totals(cells: pd.DataFrame) -> None:
-    last = cells.iloc[-1].dropna()
-    name, first = last.index[0], str(last.iloc[0]).strip()
-    if len(cells) > 2 and cells.shape[1] > 1 and _TOTAL.fullmatch(first) and (cells[name] == last.iloc[0]).sum() == 1:
-        raise ValueError(f"Row {cells.index[-1]} starts with {quoted(first)}, so it sums up the others. Remove it.")
+def _numbers_or_text(texts: NDArray, is_text: bool) -> NDArray:
+    """A short cut for plain numbers. `typed` reads all others."""
+    with suppress(ValueError):
+        if not is_text and (np.strings.find(texts, "_") < 0).all():  # Python reads 2024_01 as a number
+            return np.where((texts == "") | (texts == "NA") | (texts == "?"), "nan", texts).astype(float)
+    return np.where(texts == "", None, texts.astype(object))  # type: ignore[call-overload]
 
 
-def read_table(path: Path, expected: Collection[str], as_text: Collection[str]) -> Table:
-    """`expected` names help to find the header. Columns named in `as_text` keep their spelling, as 007 does."""
-    sheet = _sheet(path)
-    n_skipped, header = find_header(sheet.head, expected)
-    n_named = max((place + 1 for place, name in enumerate(header) if name), default=0)
-    names = [name or str(place + 1) for place, name in enumerate(header or [""] * max(map(len, sheet.head)))]
-    text_names = set(find_columns(names, as_text).values())
-    cells = sheet.body(n_skipped, n_named, {place for place, name in enumerate(names) if name in text_names})
-    cells = _without_empty_rows(cells)
-    if header and cells.iloc[:, len(header) :].notna().any(axis=None):
+def _under_header(rows: Iterator[list[str]], expected: Collection[str], as_text: Collection[str]) -> Table:
+    head = [list(map(str.strip, row)) for row in islice(rows, 200)]
+    limits.COLUMNS.check(max(map(len, head), default=0))
+    n_skipped, header = find_header(head, expected)
+    widths = Counter(len(row) for row in head[n_skipped:] if any(row))
+    width = max([*(at + 1 for at, name in enumerate(header) if name), *(each for each, _ in widths.most_common(1))])
+    numbers: list[int] = []
+    body = _filled_rows(chain(head[n_skipped:], rows), n_skipped + 1, width, numbers)
+    chunks = iter(lambda: list(islice(body, 1 + 2**16 // width)), [])
+    grid = np.concatenate([np.empty((0, width), _TEXT), *(np.strings.strip(np.array(each, _TEXT)) for each in chunks)])
+    if numbers and len(empty := np.setdiff1d(np.arange(n_skipped + 1, numbers[-1]), numbers)):
+        tell(f"skipping empty rows: {listed(empty)}.")
+    if header and (grid[:, len(header) :] != "").any():
         raise ValueError(f"Row {n_skipped} names {len(header)} columns, but the rows below it have more.")
-    is_named = [place < len(header) and bool(header[place]) for place in cells]
-    kept = cells.columns[cells.notna().any().to_numpy() | is_named]
-    marks = decimal_marks(cells.rename(columns=dict(enumerate(names))))
-    if marks >= {",", "."} and path.suffix.lower() not in WORKBOOKS:
-        cells = sheet.body(n_skipped, n_named, range(len(names))).loc[cells.index]  # 1.234 may be a thousand
-        marks = decimal_marks(cells.rename(columns=dict(enumerate(names))))
-    cells = cells[kept].set_axis([names[place] for place in kept], axis=1)
+    header += [""] * width
+    kept = [place for place in range(width) if header[place] or (grid[:, place] != "").any()]
+    names = {place: header[place] or str(place + 1) for place in kept}
+    as_text = set(find_columns(names.values(), as_text).values())
+    for _ in range(2):
+        columns = {place: _numbers_or_text(grid[:, place], name in as_text) for place, name in names.items()}
+        cells = pd.DataFrame(columns, np.array(numbers, int)).set_axis(list(names.values()), axis=1)
+        if len(marks := set().union(*(decimal_marks(column) for _, column in cells.items()))) < 2:
+            break
+        as_text = set(names.values())  # beside decimal commas, 1.234 may be a thousand
+    return Table(cells, marks, {name for place, name in names.items() if not header[place]})
+
+
+def read_table(path: Path, expected: Collection[str], as_text: Collection[str], splits_words: bool = True) -> Table:
+    """`expected` names help to find the header. Columns named in `as_text` keep their spelling, as 007 does.
+
+    Without `splits_words` a single space parts no columns, for a file that may be one column of text.
+    """
+    limits.TABLE_BYTES.check(path.stat().st_size)
+    if (suffix := path.suffix.lower()) in RECORDS:
+        table = Table((cells := read_records(path)).set_axis(cells.index + 1), set(), ())
+    else:
+        rows = read_workbook(path) if suffix in WORKBOOKS else read_delimited(path, splits_words)
+        table = _under_header(rows, expected, as_text)
+    if (cells := table.cells).empty:
+        raise ValueError("It has no rows of data.")
     if repeated := [name for name, count in Counter(cells.columns).items() if count > 1]:
         raise ValueError(f"Several columns are named {listed(repeated)}. Give each a name of its own.")
-    _refuse_totals(cells)
-    return Table(cells, marks, bool(header), names[kept[0]] if header and not is_named[kept[0]] else None)
+    for name, first in cells.iloc[-1].dropna().head(1).items():
+        if min(cells.shape) > 1 and _TOTAL.fullmatch(str(first)) and (cells[name] == first).sum() == 1:
+            raise ValueError(f"Row {cells.index[-1]} starts with {quoted(first)}, so it sums up the others. Remove it.")
+    return table

@@ -1,32 +1,20 @@
-"""Read cells from Excel and OpenDocument workbooks. Formulas are not run: their stored results are read."""
+"""Read rows from Excel and OpenDocument workbooks. Formulas are not run: their stored results are read."""
 
 import zipfile
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ketformer.data import limits
 from ketformer.data.notes import listed, quoted, tell
-from ketformer.data.tables.sheet import HEAD_ROWS, Sheet
 
 
 def _text(cell: Any) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
-
-
-def _body(rows: list[list[Any]], skipped: int, _: int, as_text: Collection[int]) -> pd.DataFrame:
-    columns: dict[int, Any] = {}
-    for place, cells in enumerate(zip(*rows[skipped:], strict=True)):
-        if place not in as_text and all(type(cell) in (float, int) or cell == "" for cell in cells):
-            columns[place] = np.array([np.nan if cell == "" else cell for cell in cells], float)
-        else:
-            columns[place] = np.array([_text(cell) or np.nan for cell in cells], object)
-    return pd.DataFrame(columns, pd.RangeIndex(skipped + 1, len(rows) + 1))
+    """A fourth decimal keeps a number from looking like thousands."""
+    text = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text
 
 
 def _fill_merged(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
@@ -36,7 +24,7 @@ def _fill_merged(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tupl
             row[left : left + 1] = rows[top][left : left + 1]
 
 
-def read_workbook(path: Path) -> Sheet:
+def read_workbook(path: Path) -> Iterator[list[str]]:
     """The visible sheet with the most cells, since others tend to be notes on it."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
@@ -58,4 +46,4 @@ def read_workbook(path: Path) -> Sheet:
         raise ValueError(f"It is damaged, locked or too large, or is not a workbook: {error}") from error
     if others := [other.name for other in sheets if other is not sheet]:
         tell(f"reading the largest sheet, {quoted(sheet.name)}, and not {listed(others)}.")
-    return Sheet([list(map(_text, row)) for row in rows[:HEAD_ROWS]], partial(_body, rows))
+    return (list(map(_text, row)) for row in rows)
