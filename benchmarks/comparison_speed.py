@@ -30,13 +30,13 @@ def contestant(case, file):
     """It also writes the problem for the peers, which start later."""
     import jax
 
-    from ketformer.estimators.registry import classifier_named
+    from ketformer.estimators.named import estimator_named
     from ketformer.training import train
 
     (name, batch, shape, settings), rng = CASES[case], np.random.default_rng(0)
     tokens, samples = (rng.random((count, *shape), np.float32) for count in (N_STEPS * batch, N_PREDICTIONS))
     labels = rng.integers(2, size=len(tokens))
-    classifier = classifier_named(name)(tokenizer="passthrough", batch_size=batch, verbose=False, **settings)
+    classifier = estimator_named(name)(tokenizer="passthrough", batch_size=batch, verbose=False, **settings)
     model = classifier.set_params(epochs=1, random_state=0).fit(tokens, labels).model_
     weights = {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(model)}
     np.savez(file, batch=batch, tokens=tokens, labels=labels, samples=samples, **weights)

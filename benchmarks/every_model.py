@@ -7,7 +7,8 @@ import numpy as np
 from harness import duration
 
 import ketformer as kf
-from ketformer.estimators.registry import MODELS, classifier_named
+from ketformer.estimators.named import estimator_named
+from ketformer.estimators.registry import MODELS
 
 SEEDS = range(3)
 REVIEWS = ("yelp", "imdb", "amazon")
@@ -21,7 +22,7 @@ def seconds(call):
 
 def accuracy(name, data):
     models = [
-        classifier_named(name)(random_state=seed, verbose=False).fit(data.x_train, data.y_train) for seed in SEEDS
+        estimator_named(name)(random_state=seed, verbose=False).fit(data.x_train, data.y_train) for seed in SEEDS
     ]
     return models[0], f"{100 * np.mean([model.score(data.x_test, data.y_test) for model in models]):.1f}"
 

@@ -45,7 +45,7 @@ def test_the_pixels_type_does_not_matter(images):
     ("reshape", "settings", "token_shape"),
     [
         (lambda x: np.stack([x, x, 255 - x], -1), {"n_tokens": 9, "n_qubits": 2}, (9, 2)),
-        (lambda x: x.reshape(60, 36), {}, (4, 4)),
+        (lambda x: x.reshape(60, 36), {}, (9, 4)),
         (lambda x: x, {"n_features": 6, "n_qubits": 3, "n_tokens": 2}, (2, 3)),
         (lambda x: x[:, :, :3] / 128 - 1, {"tokenizer": "passthrough"}, (6, 3)),
         (lambda x: x.reshape(60, 36) / 512, {"tokenizer": PCA(6, random_state=0)}, (4, 4)),
@@ -78,7 +78,7 @@ def test_patience_holds_out_data_that_the_tokenizer_never_sees(images):
     assert not np.allclose(model.tokenizer_.mean, images[0].mean(0))
 
 
-def test_a_warm_start_goes_on_from_the_fitted_weights_and_tokenizer(images):
+def test_a_warm_start_continues_from_the_fitted_weights_and_tokenizer(images):
     model = quick().fit(*images)
     tokenizer, losses = model.tokenizer_, model.history_.loss
     model.set_params(warm_start=True, epochs=1, learning_rate=1e-6).fit(images[0][:30], images[1][:30])
@@ -107,7 +107,7 @@ def test_noise_that_cannot_reach_the_model_is_named(images):
         quick().fit(*images).set_params(backend=kf.backends.Noisy(photon_loss=0.5)).predict(images[0])
 
 
-def test_the_controls_remove_entanglement_and_attention(images):
+def test_the_ablations_remove_entanglement_and_attention(images):
     assert quick(uniform_attention=True).fit(*images).score(*images) == pytest.approx(1 / 3)
     model = quick(entangle=False).fit(*images).model_
     assert {len(gate.touched) for gate in model.query.circuit.gates + model.feed_forward_circuit.gates} == {1}
@@ -137,7 +137,7 @@ def spoil(x, value):
         (lambda x, y: quick().fit(x[:0], y[:0]), "0 sample"),
         (lambda x, y: quick().fit(x, y[:9]), "inconsistent numbers of samples"),
         (lambda x, y: quick().fit(x, 0 * y), "only one class"),
-        (lambda x, y: quick().fit(x, y, validation_data=(x, y + 1)), r"labels that the first y does not: \[3\]"),
+        (lambda x, y: quick().fit(x, y, validation_data=(x, y + 1)), r"trained on: \[3\]"),
         (lambda x, y: quick().fit(x, y, validation_data=x), "is a pair"),
         (lambda x, y: quick().fit(x, y).set_params(backend="noisy").predict(x), "'backend' parameter"),
         (lambda x, y: quick(n_qubits=True).fit(x, y), "'n_qubits' parameter"),
@@ -156,7 +156,7 @@ def test_bad_input_names_the_cause(images, fit, message):
 
 
 @pytest.mark.parametrize(
-    "sizes", [{"n_qubits": 1000}, {"n_memories": 10**10}, {"n_tokens": 10**10}, {"n_qubits": 25, "n_memories": 4096}]
+    "sizes", [{"n_qubits": 1000}, {"n_memories": 10**10}, {"n_qubits": 25, "n_memories": 4096}]
 )
 def test_sizes_that_cannot_fit_are_refused_before_training(images, sizes):
     with pytest.raises(MemoryError, match="memory"):

@@ -1,19 +1,19 @@
-"""What EQSAM and PGKET choose from the data."""
+"""What recipes choose from the data, and what a setting leaves alone."""
+
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
 import ketformer as kf
-from ketformer.studies.papers import paper_study
-from ketformer.studies.plan import _on_task
+from ketformer.estimators.named import estimator_named
+from ketformer.estimators.registry import MODELS
+from ketformer.recipes.spec import Summary
 
 
-def untrained(samples, n_classes, **settings):
-    model = kf.EQSAMClassifier(**settings)
-    model.classes_ = np.arange(n_classes)
-    model._choose_sizes(samples)
-    return model
+def resolved(samples, n_classes, **settings):
+    return kf.EQSAMClassifier(**settings).resolve(samples, np.arange(len(samples)) % n_classes)
 
 
 def noise(*shape):
@@ -28,34 +28,60 @@ def noise(*shape):
         (noise(10_000, 8, 8), 2, {}, (True, 6, 8, 32, 1)),
         (noise(99, 8, 8), 10, {}, (True, 6, 6, 32, 1)),
         (noise(99, 2, 2), 10, {}, (True, 4, 6, 32, 1)),
-        (noise(99, 8, 8), 10, {"free_memories": False}, (False, 4, 6, 32, 3)),
-        (noise(99, 8, 8), 2, {"free_memories": True, "n_layers": 2}, (True, 6, 6, 8, 2)),
+        (noise(99, 8, 8), 10, {"free_memories": False}, (False, 6, 6, 32, 1)),
+        (noise(99, 8, 8), 2, {"free_memories": True, "n_layers": 2}, (True, 4, 4, 4, 2)),
         (np.array(["a b c"] * 1000, object), 2, {}, (False, 3, 4, 4, 3)),
     ],
 )
 def test_sizes_follow_the_data(samples, n_classes, settings, expected):
-    sizes = untrained(samples, n_classes, **settings).sizes_
+    sizes = resolved(samples, n_classes, **settings).sizes
     assert tuple(map(sizes.get, ("free_memories", "n_tokens", "n_qubits", "n_memories", "n_layers"))) == expected
     assert sizes["temperature"]
 
 
-def test_the_papers_settings_give_the_papers_model():
-    study = paper_study("eqsam")
-    reproduced = _on_task(study, study.models[3], study.tasks[3]).settings
-    for settings in reproduced, {"n_layers": 3}, {"trainable_scale": False}:
-        model = untrained(noise(1536, 8, 8), 3, **settings)
-        module = model._outline()
-        assert (module.key.weights.shape, module.value.weights.shape) == ((4, 30), (4, 30))
-        assert (module.pooling.shape, module.readout.log_sharpness) == ((4,), None)
-        assert model._training_defaults(1536)["input_noise"] == 0
+def choices(spec):
+    return spec.sizes | asdict(spec.training)
 
 
-def test_the_control_for_free_memories_has_the_same_tokens_and_product_states():
-    model, control = (untrained(noise(99, 8, 8), 10, entangle=entangle) for entangle in (True, False))
-    np.testing.assert_array_equal(model.tokenizer_.weights, control.tokenizer_.weights)
-    module = control._outline()
-    circuits = module.query.circuit, module.key.circuit, module.value.circuit, module.feed_forward_circuit
-    assert {len(gate.touched) for circuit in circuits for gate in circuit.gates} == {1}
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("kind", ["image", "table", "series"])
+@pytest.mark.parametrize(
+    ("n_samples", "head"), [(99, {"n_classes": 2}), (20_000, {"n_classes": 10}), (999, {"n_targets": 2})]
+)
+def test_setting_what_the_default_chose_changes_nothing(name, kind, n_samples, head):
+    shape = {"image": (28, 28), "table": (30,), "series": (24, 3)}[kind]
+    data, model = Summary(kind=kind, shape=shape, n_samples=n_samples, **head), estimator_named(name)
+    default = choices(model().recipe.resolve(data))
+    for setting in default.keys() & model().get_params().keys():
+        assert choices(model(**{setting: default[setting]}).recipe.resolve(data)) == default
+
+
+@pytest.mark.parametrize("model", [kf.EQSAMClassifier, kf.PGKETClassifier])
+@pytest.mark.parametrize(
+    "setting", [{"n_layers": 2}, {"batch_size": 7}, {"n_memories": 3}, {"uniform_attention": True}]
+)
+def test_a_setting_changes_only_what_it_names(model, setting):
+    data = Summary(kind="image", shape=(8, 8), n_samples=1400, n_classes=10)
+    assert choices(model(**setting).recipe.resolve(data)) == choices(model().recipe.resolve(data)) | setting
+
+
+def test_the_preset_gives_the_papers_model_where_settings_are_unset():
+    samples, labels = noise(1536, 8, 8), np.arange(1536) % 3
+    module = kf.EQSAMClassifier(preset="paper").prepare(samples, labels).model_
+    assert (module.key.weights.shape, module.value.weights.shape) == ((4, 30), (4, 30))
+    assert (module.pooling.shape, module.readout.log_sharpness, module.scale) == ((4,), None, None)
+    spec = resolved(samples, 3, preset="paper", trainable_scale=True, epochs=7)
+    assert (spec.sizes["trainable_scale"], spec.training.epochs, spec.training.input_noise) == (True, 7, 0)
+    spec = kf.PGKETClassifier(preset="paper").resolve(samples, labels)
+    assert (spec.sizes["n_modes"], spec.tokens.shape, spec.training.learning_rate) == (16, (4, 4), 0.009)
+
+
+def test_a_fold_that_is_sized_for_the_whole_data_gets_its_model():
+    samples, labels = noise(1200, 8, 8), np.arange(1200) % 2
+    model = kf.PGKETClassifier()
+    spec = model.resolve(samples, labels)
+    assert model.prepare(samples[:800], labels[:800]).sizes_ != spec.sizes
+    assert model.prepare(samples[:800], labels[:800], sized_for=spec.data).sizes_ == spec.sizes
 
 
 def test_ten_digits_are_learned_saved_and_kept_under_shots(tmp_path):

@@ -20,7 +20,8 @@ def test_the_papers_tasks_by_last_epoch_over_five_seeds(name, n_classes, n_layer
         data = kf.load_dataset(
             name, classes=range(n_classes), train_per_class=512, test_per_class=128, random_state=seed
         )
-        model = kf.EQSAMClassifier(n_qubits=4, n_memories=4, n_layers=n_layers, n_ffn_layers=n_ffn_layers, epochs=200)
+        model = kf.EQSAMClassifier(preset="paper", n_layers=n_layers, n_ffn_layers=n_ffn_layers)
+        model.set_params(trainable_scale=True, schedule="cosine")
         scores.append(
             model.set_params(random_state=seed).fit(data.x_train, data.y_train).score(data.x_test, data.y_test)
         )

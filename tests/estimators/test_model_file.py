@@ -86,7 +86,7 @@ def test_saving_again_keeps_a_private_file_private(model, path):
         (lambda content: content.replace(b'"F32"', b'"I32"', 1), "checksum does not match"),
         (lambda content: pickle.dumps(print), "is not a model file"),
         (lambda content: safetensors.numpy.save({"a": np.zeros(1)}), "not a ketformer model"),
-        (lambda content: content.replace(b'"format_version":"2"', b'"format_version":"9"'), "newer ketformer"),
+        (lambda content: content.replace(b'"format_version":"3"', b'"format_version":"9"'), "newer ketformer"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(path, change, message):

@@ -29,7 +29,7 @@ class Circuit:
 
     def then(self, later: "Circuit") -> "Circuit":
         """Run `later` after this circuit. Its angles follow this circuit's."""
-        return Circuit(max(self.n_qubits, later.n_qubits), (*self.gates, *later._shifted(self.n_angles)))
+        return Circuit(max(self.n_qubits, later.n_qubits), (*self.gates, *later._shifted(self.n_angles)))  # noqa: SLF001
 
     def repeated(self, times: int) -> "Circuit":
         """Run this circuit `times` times, each with angles of its own."""

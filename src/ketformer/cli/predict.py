@@ -9,6 +9,15 @@ from ketformer.cli import options
 from ketformer.cli.samples import DATA_HELP, read_file
 
 
+def _columns(name: str, values: Any) -> dict[str, Any]:
+    """Several labels or targets are numbered from 0."""
+    from ketformer.data.cells import as_cell
+
+    if values.ndim == 1:
+        return {name: map(as_cell, values.tolist())}
+    return {f"{name}_{number}": map(as_cell, column) for number, column in enumerate(values.T.tolist())}
+
+
 def predict(
     model_file: options.ModelFile,
     data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
@@ -17,7 +26,7 @@ def predict(
     test_per_class: options.TestPerClass = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Print CSV with a row for each sample: its prediction, each class's probability, and its label if known."""
+    """Print CSV with a row for each sample: its prediction, any classes' probabilities, and its label if known."""
     from ketformer.data.cells import as_cell
     from ketformer.data.datasets import own_path
     from ketformer.data.parts import Part
@@ -30,15 +39,17 @@ def predict(
         part = read_file(path, estimator, label)
     else:
         wanted = options.parse_classes(classes)
-        dataset = kf.load_dataset(data, label=label, classes=wanted, test_per_class=test_per_class, random_state=seed)
+        task = "regression" if estimator.task_.name == "regression" else None
+        drawn = {"classes": wanted, "test_per_class": test_per_class, "random_state": seed}
+        dataset = kf.load_dataset(data, task=task, label=label, **drawn)
         part = Part(dataset.x_test, dataset.y_test)
     with naming(data):
-        chances = estimator.predict_proba(part.samples)
-    columns: dict[str, Any] = {"prediction": map(as_cell, estimator.classes_[chances.argmax(1)].tolist())}
-    for name, column in zip(estimator.classes_, chances.T, strict=True):
+        answers = estimator.answers(part.samples)
+    columns = _columns("prediction", estimator.task_.predictions(answers))
+    for name, column in zip(getattr(estimator, "classes_", ()), answers.T, strict=False):
         columns[f"probability_{name}"] = map("{:.6g}".format, column.tolist())
     if part.labels is not None:
-        columns["label"] = map(as_cell, part.labels.tolist())
+        columns |= _columns("label", part.labels)
     if part.files is not None:
         columns["file"] = map(as_cell, part.files)
     writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import log_softmax
 
 PADDING, UNKNOWN, FIRST_WORD = range(3)  # nn/words.py counts the same way
 MAX_WORDS = 20_000  # in the vocabulary
@@ -131,13 +130,6 @@ class WordTokenizer:
         counts, words = np.array(list(map(len, found)), int), np.fromiter(chain.from_iterable(found), int) - FIRST_WORD
         weights = np.repeat(counts, counts) ** -0.5
         return csr_array((weights, words, np.cumsum([0, *counts])), (len(found), len(self.vocabulary)))
-
-
-def join_windows(log_probabilities: NDArray, rows: NDArray, owners: NDArray) -> NDArray:
-    """Each text's answer is the mean over its windows, weighted by their words."""
-    weights = np.count_nonzero(rows, 1, keepdims=True).astype(log_probabilities.dtype)
-    starts = np.unique(owners, return_index=True)[1]
-    return log_softmax(np.add.reduceat(log_probabilities * weights, starts) / np.add.reduceat(weights, starts), 1)
 
 
 def fit_words(texts: Iterable[str], length: int | None, width: int) -> WordTokenizer:

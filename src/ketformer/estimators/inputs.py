@@ -5,30 +5,42 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.utils import check_array
 
-from ketformer.data.frames import is_frame
+from ketformer.data.frames import as_pandas, is_frame
 from ketformer.data.words import is_text
 
 
-def from_torch(values: Any) -> Any:
-    """A tensor as an array, wherever it lives and whether or not it tracks gradients. Other values are kept."""
+def converted(values: Any) -> Any:
+    """A tensor as an array, wherever it lives, and any library's frame as a pandas one. Other values are kept."""
     if (torch := sys.modules.get("torch")) is None or not isinstance(values, torch.Tensor):
-        return values
+        return as_pandas(values)
     return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def plain_labels(y: Any) -> Any:
     """pandas' own types would become floats, and integers should come back as integers."""
-    if is_frame(y) and y.shape[1] == 1:
-        return plain_labels(y.iloc[:, 0])[:, None]
-    if not hasattr(y, "isna") or is_frame(y):
-        return from_torch(y)
+    if is_frame(y := converted(y)):
+        return np.stack([plain_labels(column) for _, column in y.items()], 1)
+    if not hasattr(y, "isna"):
+        return y.toarray() if issparse(y) else y
     if missing := int(np.sum(y.isna())):
         raise ValueError(f"y contains NaN: {missing:,} samples have no label.")
     labels = np.asarray(y)
     return (
         np.array(labels.tolist()) if labels.dtype == object and not all(isinstance(x, str) for x in labels) else labels
     )
+
+
+def checked_labels(y: Any, n_samples: int) -> NDArray:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    labels = check_array(plain_labels(y), dtype=None, ensure_2d=False, input_name="y")
+    if len(labels) != n_samples:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_samples:,} and {len(labels):,}.")
+    return labels
 
 
 def name_of(values: Any) -> str | None:
@@ -66,7 +78,7 @@ def named(frame: Any) -> Any:
 
 
 def with_columns(X: Any, names: Sequence[str]) -> Any:
-    """A frame's columns by name, in the order of `names`, or an array's by place."""
+    """A frame's columns by name, in the order of `names`, or an array's by position."""
     import pandas as pd
 
     from ketformer.data.tables.table import require_columns

@@ -1,47 +1,45 @@
 """The models by name. Listing them imports none of them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from ketformer.estimators.classifier import Classifier
+from typing import NamedTuple
 
 
 class Entry(NamedTuple):
-    module: str
-    class_name: str
-    takes_text: bool  # all take images and tables
+    recipe: str  # as file.Class in `recipes`
+    takes_text: bool  # all take images, tables and series
     follows: str
     summary: str
 
+    @property
+    def stem(self) -> str:
+        """Its estimators are called this, and then Classifier or Regressor."""
+        return self.recipe.partition(".")[2]
+
 
 _PAPER, _CODE, _GUESS = "its paper", "its authors' code", "a reconstruction"
-_FEATURES, _SEQUENCES = "feature_models", "sequence_models"
 
-# fmt: off
 MODELS = {
-    "eqsam": Entry("eqsam", "EQSAMClassifier", True, _PAPER, "Tokens attend to trainable memory states"),
-    "pairwise": Entry("eqsam", "PairwiseClassifier", True, _PAPER, "EQSAM's baseline: tokens attend to each other"),
-    "pgket": Entry("pgket", "PGKETClassifier", True, _PAPER, "A transformer with photonic Gaussian attention"),
-    "qcnn": Entry(_FEATURES, "QCNNClassifier", False, _CODE, "Quantum convolution and pooling"),
-    "sqnn": Entry(_FEATURES, "SQNNClassifier", False, _CODE, "Small circuits on patches feed one more"),
-    "trvqc": Entry(_FEATURES, "TRVQCClassifier", False, "an early paper", "A variational circuit as a tensor ring"),
-    "qsan": Entry(_FEATURES, "QSANClassifier", False, _GUESS, "Self-attention by reversible logic"),
-    "qksan": Entry(_FEATURES, "QKSANClassifier", False, _GUESS, "A quantum kernel gates the value"),
-    "gqhan": Entry(_FEATURES, "GQHANClassifier", False, _GUESS, "Hard attention after Grover's search"),
-    "qsann": Entry(_SEQUENCES, "QSANNClassifier", True, _PAPER, "Gaussian scores of measured queries and keys"),
-    "qmsan": Entry(_SEQUENCES, "QMSANClassifier", True, _GUESS, "Self-attention between mixed states"),
-    "qcsam": Entry(_SEQUENCES, "QCSAMClassifier", True, _GUESS, "Self-attention with complex weights"),
-    "hqvit": Entry(_SEQUENCES, "HQViTClassifier", True, f"{_PAPER}, gates assumed", "One SWAP test scores all patches"),
-    "quixer": Entry(_SEQUENCES, "QuixerClassifier", True, _CODE, "A polynomial in a sum of the tokens' circuits"),
-    "gksam": Entry("pgket", "GKSAMClassifier", True, _GUESS, "Classical: PGKET with a free Gaussian kernel"),
-    "external": Entry("classical", "ExternalClassifier", True, _CODE, "Classical: external attention"),
-    "transformer": Entry("classical", "TransformerClassifier", True, _PAPER, "Classical: softmax attention"),
+    "eqsam": Entry("eqsam.EQSAM", True, _PAPER, "Tokens attend to trainable memory states"),
+    "pairwise": Entry("eqsam.Pairwise", True, _PAPER, "EQSAM's baseline: tokens attend to each other"),
+    "pgket": Entry("pgket.PGKET", True, _PAPER, "A transformer with photonic Gaussian attention"),
+    "qcnn": Entry("qcnn.QCNN", False, _CODE, "Quantum convolution and pooling"),
+    "sqnn": Entry("sqnn.SQNN", False, _CODE, "Small circuits on patches feed one more"),
+    "trvqc": Entry("trvqc.TRVQC", False, "an early paper", "A variational circuit as a tensor ring"),
+    "qsan": Entry("qsan.QSAN", False, _GUESS, "Self-attention by reversible logic"),
+    "qksan": Entry("qksan.QKSAN", False, _GUESS, "A quantum kernel gates the value"),
+    "gqhan": Entry("gqhan.GQHAN", False, _GUESS, "Hard attention after Grover's search"),
+    "qsann": Entry("qsann.QSANN", True, _PAPER, "Gaussian scores of measured queries and keys"),
+    "qmsan": Entry("qmsan.QMSAN", True, _GUESS, "Self-attention between mixed states"),
+    "qcsam": Entry("qcsam.QCSAM", True, _GUESS, "Self-attention with complex weights"),
+    "hqvit": Entry("hqvit.HQViT", True, f"{_PAPER}, gates assumed", "One SWAP test scores all patches"),
+    "quixer": Entry("quixer.Quixer", True, _CODE, "A polynomial in a sum of the tokens' circuits"),
+    "gksam": Entry("gksam.GKSAM", True, _GUESS, "Classical: PGKET with a free Gaussian kernel"),
+    "external": Entry("external.External", True, _CODE, "Classical: external attention"),
+    "transformer": Entry("transformer.Transformer", True, _PAPER, "Classical: softmax attention"),
 }
-# fmt: on
 
-
-def classifier_named(name: str) -> "type[Classifier]":
-    if (entry := MODELS.get(name.lower())) is None:
-        raise ValueError(f"Unknown model {name!r}. The models are: {', '.join(MODELS)}.")
-    return getattr(import_module(f"ketformer.estimators.{entry.module}"), entry.class_name)
+# The name of each estimator's class, with its model and task.
+CLASSES = {
+    entry.stem + suffix: (name, task)
+    for name, entry in MODELS.items()
+    for suffix, task in (("Classifier", "classification"), ("Regressor", "regression"))
+}

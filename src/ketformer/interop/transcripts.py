@@ -8,13 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from ketformer.backends.hardware.translation import gate_angles
 from ketformer.backends.lowering import Experiment
 from ketformer.backends.lowering.recorder import Transcript, record
 from ketformer.circuit import Circuit
-from ketformer.estimators.classifier import Classifier
+from ketformer.estimators.estimator import Estimator
 from ketformer.training import log_probabilities
 from ketformer.training.resources import compile_for
 
@@ -42,9 +41,8 @@ def runs(experiment: Experiment) -> Iterator[BoundCircuit]:
 
 def model_inputs(model: Any, X: Any) -> Any:
     """What the module reads: a fitted classifier's tokens of `X`, or for a bare module, `X` itself."""
-    if isinstance(model, Classifier):
-        check_is_fitted(model)
-        return model._tokens(model._checked(X))
+    if isinstance(model, Estimator):
+        return model.tokenize(X)
     if not callable(model):
         raise TypeError(f"Expected a fitted ketformer classifier or a module, but got {type(model).__name__}.")
     inputs = jax.tree.map(np.asarray, X, is_leaf=lambda node: isinstance(node, list))
@@ -55,10 +53,10 @@ def model_inputs(model: Any, X: Any) -> Any:
 
 def transcribe(model: Any, inputs: Any) -> Transcript:
     """A classifier's backend decides the overlap test, and nothing else."""
-    is_classifier = isinstance(model, Classifier)
+    is_classifier = isinstance(model, Estimator)
     overlap_test = getattr(model.backend if is_classifier else None, "overlap_test", "inverse")
     arguments = log_probabilities, model.model_ if is_classifier else model, inputs, overlap_test
-    with model._precision() if is_classifier else nullcontext():
+    with model.precision() if is_classifier else nullcontext():
         return jax.device_get(compile_for(record, *arguments)(*arguments))
 
 

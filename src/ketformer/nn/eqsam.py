@@ -1,6 +1,6 @@
 """EQSAM (Chen, Feng, Hu, Ren: External Quantum Self-Attention Model), and its pairwise baseline."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from ketformer.circuit import Circuit, State, combine, from_amplitudes, prepare,
 from ketformer.circuit.ablations import without_entanglers
 from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
-from ketformer.nn.readout import Readout, n_readout_wires
+from ketformer.nn.readout import Readout, TargetReadout, n_readout_wires, readout
 
 Tokens = Float[Array, "*batch tokens qubits"]
 
@@ -62,9 +62,11 @@ class _OverlapAttention(eqx.Module):
     value: Embedding | FreeMemories
     pooling: Float[Array, " tokens"]
     feed_forward: Float[Array, " weights"]
-    readout: Readout
+    readout: Readout | TargetReadout
     feed_forward_circuit: Circuit = eqx.field(static=True, repr=False)
     uniform_attention: bool = eqx.field(static=True)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value", "pooling", "feed_forward"
 
     def __init__(
         self,
@@ -72,7 +74,8 @@ class _OverlapAttention(eqx.Module):
         n_qubits: int,
         n_memories: int | None,
         n_tokens: int,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_layers: int = 3,
         n_ffn_layers: int = 1,
         free_memories: bool = False,
@@ -84,7 +87,7 @@ class _OverlapAttention(eqx.Module):
     ) -> None:
         initial = Initial(key)
         # Values never meet a query, so free ones need only be wide enough for the readout.
-        value_qubits = max(_FREE_VALUE_QUBITS, n_readout_wires(n_classes)) if free_memories else n_qubits
+        value_qubits = max(_FREE_VALUE_QUBITS, n_readout_wires(n_classes, n_targets)) if free_memories else n_qubits
         circuits = (
             templates.embedding(n_qubits, n_layers),
             templates.embedding(value_qubits, n_layers),
@@ -100,16 +103,16 @@ class _OverlapAttention(eqx.Module):
             self.value = Embedding(for_values, initial, n_memories)
         self.pooling = initial.constant(1.0, n_tokens)
         self.feed_forward = initial.normal(self.feed_forward_circuit.n_angles)
-        self.readout = Readout(n_classes, value_qubits, initial, temperature=temperature)
+        self.readout = readout(n_classes, n_targets, value_qubits, initial, temperature=temperature)
         self.scale = initial.constant(1.0, n_tokens, n_qubits) if trainable_scale else None
-        # Unequal offsets set the tokens' states apart, so that one free key can ask something else of each.
+        # Unequal offsets set the tokens' states apart, so that one free key can weigh each differently.
         self.offset = initial.normal(n_tokens, n_qubits, std=float(free_memories)) if trainable_scale else None
         self.uniform_attention = uniform_attention
 
     def __call__(
         self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None
-    ) -> Float[Array, "*batch classes"]:
-        """Log-probabilities of the classes. `mask` is False for tokens that are padding."""
+    ) -> Float[Array, "*batch outputs"]:
+        """Log-probabilities of the classes, or the targets. `mask` is False for tokens that are padding."""
         angles = self._angles(tokens)
         attended = combine(self.value(angles), self._overlaps(angles, backend, mask))  # Eq. 24
         pooled = combine(attended, (self.pooling if mask is None else self.pooling * mask)[..., None, :])  # Eq. 25
@@ -142,14 +145,15 @@ class EQSAM(_OverlapAttention):
         n_memories: S, the number of key and value states.
         n_tokens: N.
         n_classes: C.
+        n_targets: in place of `n_classes`, give this many real values.
         n_layers: L, the layers of each embedding.
         n_ffn_layers: the layers of the feed-forward circuit.
         free_memories: train the memories' amplitudes, not the angles of an embedding as the paper does.
         trainable_scale: give each token's angles a trainable scale and offset. The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
-        entangle: False is a control, without the embedding's and feed-forward circuit's two-qubit gates.
+        entangle: False is an ablation, without the embedding's and feed-forward circuit's two-qubit gates.
             Memories are then product states, even with `free_memories`.
-        uniform_attention: a control, in which all keys weigh the same. EQSAM then cannot see its input.
+        uniform_attention: an ablation, in which all keys weigh the same. EQSAM then cannot see its input.
         key: seeds the initial weights.
     """
 

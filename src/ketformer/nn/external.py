@@ -10,7 +10,7 @@ from ketformer.nn.attention import Tokens, join_heads, split_heads
 from ketformer.nn.dense import Affine, matrix
 from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
-from ketformer.nn.transformer import TransformerClassifier
+from ketformer.nn.transformer import TokenTransformer
 
 _EXPANSION = 4
 _SMALLEST_SUM = 1e-9
@@ -47,7 +47,7 @@ class ExternalAttention(eqx.Module):
         return weights / (_SMALLEST_SUM + weights.sum(-1, keepdims=True))
 
 
-class ExternalTransformer(TransformerClassifier):
+class ExternalTransformer(TokenTransformer):
     """`PGKET` with `ExternalAttention` in its encoder."""
 
     attention_layer = ExternalAttention

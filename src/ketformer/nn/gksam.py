@@ -7,7 +7,7 @@ from ketformer.engine.attention import Mask, gaussian_attention
 from ketformer.engine.dense import product
 from ketformer.nn.attention import Attention, Tokens, for_each_head
 from ketformer.nn.initial import Initial
-from ketformer.nn.transformer import TransformerClassifier
+from ketformer.nn.transformer import TokenTransformer
 
 
 class GaussianAttention(Attention):
@@ -27,7 +27,7 @@ class GaussianAttention(Attention):
         return gaussian_attention(metric, *for_each_head(tokens, sources), values, mask)
 
 
-class GKSAM(TransformerClassifier):
+class GKSAM(TokenTransformer):
     """`PGKET` with `GaussianAttention` in its encoder."""
 
     attention_layer = GaussianAttention

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -9,26 +10,27 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, Gate, Slot, from_amplitudes, templates
-from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
 
 
 @cache
 def _oracle(n: int) -> Circuit:
-    """For each basis state, the ancilla on wire 0 turns, flips that state's sign where it is 1, and turns back."""
+    """For each basis state, rotate the ancilla on wire 0, negate that state where the ancilla is 1, and rotate back."""
     gates = list[Gate]()
     for state in range(2**n):
-        turn, zeros = Gate("rx", (0,), Slot(state)), [Gate("x", (n - bit,)) for bit in range(n) if not state >> bit & 1]
-        gates += [turn, *zeros, Gate("z", (0,), controls=tuple(range(1, n + 1))), *zeros, turn.inverse()]
+        rotation = Gate("rx", (0,), Slot(state))
+        zeros = [Gate("x", (n - bit,)) for bit in range(n) if not state >> bit & 1]
+        gates += [rotation, *zeros, Gate("z", (0,), controls=tuple(range(1, n + 1))), *zeros, rotation.inverse()]
     return Circuit(n + 1, gates)
 
 
 @cache
 def _diffusion(n: int) -> Circuit:
     pairs, hadamards = templates.pairs(n, "ring"), templates.hadamards(n).gates
-    turns = [Gate("ry", (b,), Slot(slot), (a,)) for slot, (a, b) in enumerate([*pairs, *pairs[::-1]])]
+    rotations = [Gate("ry", (b,), Slot(slot), (a,)) for slot, (a, b) in enumerate([*pairs, *pairs[::-1]])]
     reflect = Gate("z", (n - 1,), controls=tuple(range(n - 1)))
-    return Circuit(n, [*hadamards, *turns[: len(pairs)], reflect, *turns[len(pairs) :], *hadamards])
+    return Circuit(n, [*hadamards, *rotations[: len(pairs)], reflect, *rotations[len(pairs) :], *hadamards])
 
 
 class GQHAN(eqx.Module):
@@ -41,12 +43,22 @@ class GQHAN(eqx.Module):
 
     oracle: Float[Array, "copies features"]
     diffusion: Float[Array, "copies weights"]
-    head: OneAgainstRest
+    head: CopiesHead
     circuit: Circuit = eqx.field(static=True, repr=False)
 
-    def __init__(self, *, n_classes: int, n_qubits: int = 3, n_rounds: int = 1, key: PRNGKeyArray) -> None:
+    circuit_weights: ClassVar[tuple[str, ...]] = "oracle", "diffusion"
+
+    def __init__(
+        self,
+        *,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
+        n_qubits: int = 3,
+        n_rounds: int = 1,
+        key: PRNGKeyArray,
+    ) -> None:
         initial, oracle, diffusion = Initial(key), _oracle(n_qubits), _diffusion(n_qubits)
-        self.head = OneAgainstRest(n_classes, initial)
+        self.head = copies_head(n_classes, n_targets, initial)
         self.oracle, self.diffusion = (
             initial.uniform(self.head.n_copies, part.n_angles, low=-math.pi, high=math.pi)
             for part in (oracle, diffusion)

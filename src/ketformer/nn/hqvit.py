@@ -1,7 +1,7 @@
 """HQViT (Zhang, Zhao, Zhou, Feng: Hybrid quantum vision transformer for image classification)."""
 
 from functools import cache
-from typing import Literal
+from typing import ClassVar, Literal
 
 import equinox as eqx
 import jax
@@ -15,7 +15,7 @@ from ketformer.circuit.templates.preparation import padded
 from ketformer.engine.dense import product
 from ketformer.nn.attention import Tokens
 from ketformer.nn.dense import Affine, LayerNorm
-from ketformer.nn.heads import LinearHead, Padding, mean_token
+from ketformer.nn.heads import Padding, linear_head, mean_token
 from ketformer.nn.initial import Initial
 
 Pooling = Literal["mean", "flatten"]
@@ -35,7 +35,7 @@ class SwapTestAttention(eqx.Module):
     Args:
         depth: the layers of the query, key and value circuits.
         rescale: multiply scores by tokens ** 2 and values by tokens * width. Without, attention is almost uniform.
-        uniform_attention: a control, in which all tokens weigh the same.
+        uniform_attention: an ablation, in which all tokens weigh the same.
     """
 
     query: Float[Array, " weights"]
@@ -44,6 +44,8 @@ class SwapTestAttention(eqx.Module):
     ansatz: Circuit = eqx.field(static=True, repr=False)
     rescale: bool = eqx.field(static=True)
     uniform_attention: bool = eqx.field(static=True)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value"
 
     def __init__(
         self,
@@ -60,8 +62,8 @@ class SwapTestAttention(eqx.Module):
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Tokens:
         state, (n_tokens, width) = self._state(tokens, self.value, mask), tokens.shape[-2:]
-        chances = backend.probabilities(state, range(state.n_qubits))
-        values = chances.reshape(*tokens.shape[:-2], 2**self.ansatz.n_qubits, -1)[..., :width, :n_tokens].mT
+        probabilities = backend.probabilities(state, range(state.n_qubits))
+        values = probabilities.reshape(*tokens.shape[:-2], 2**self.ansatz.n_qubits, -1)[..., :width, :n_tokens].mT
         scale = self._count(tokens, mask) * width if self.rescale else 1
         return product(self.attention(tokens, backend, mask=mask), values * scale)
 
@@ -108,7 +110,7 @@ class HQViT(eqx.Module):
     """
 
     blocks: list[_Block]
-    head: LinearHead
+    head: Affine
     pooling: Pooling = eqx.field(static=True)
 
     def __init__(
@@ -116,7 +118,8 @@ class HQViT(eqx.Module):
         *,
         n_tokens: int,
         token_width: int,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_layers: int = 2,
         pooling: Pooling = "mean",
         depth: int = 2,
@@ -135,7 +138,7 @@ class HQViT(eqx.Module):
             )
             for _ in range(n_layers)
         ]
-        self.head = LinearHead(width * (n_tokens if pooling == "flatten" else 1), n_classes, initial)
+        self.head = linear_head(width * (n_tokens if pooling == "flatten" else 1), n_classes, n_targets, initial)
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
         for block in self.blocks:

@@ -19,7 +19,7 @@ class Initial:
 
     @classmethod
     def of(cls, key: "PRNGKeyArray | Initial") -> "Initial":
-        """Let a layer take a key of its own, or go on with its parent's stream."""
+        """Let a layer take a key of its own, or continue its parent's stream."""
         return key if isinstance(key, Initial) else cls(key)
 
     def normal(self, *shape: int, mean: float = 0.0, std: float = 1.0) -> Array:

@@ -1,5 +1,7 @@
 """PGKET (Zhao: A Photonic Gaussian Kernel Enhanced Transformer)."""
 
+from typing import ClassVar
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -12,11 +14,11 @@ from ketformer.engine.attention import Mask
 from ketformer.nn.attention import Attention, Tokens, for_each_head
 from ketformer.nn.initial import Initial
 from ketformer.nn.seq2seq import Seq2Seq
-from ketformer.nn.transformer import TransformerClassifier
+from ketformer.nn.transformer import TokenTransformer
 
 
 class PhotonicAttention(Attention):
-    """Attention whose score is the chance that an optical circuit gives no click (Eqs. 13-14).
+    """Attention whose score is the probability that an optical circuit gives no click (Eqs. 13-14).
 
     Args:
         n_modes: d, the width of a token. Each head sends all of it through a mesh of its own.
@@ -31,6 +33,8 @@ class PhotonicAttention(Attention):
     transmission_logits: Float[Array, " heads*modes"]
     log_gain: Float[Array, " heads"]
     mesh: Mesh = eqx.field(static=True)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = "theta", "phi", "transmission_logits", "log_gain"
 
     def __init__(
         self,
@@ -58,8 +62,8 @@ class PhotonicAttention(Attention):
         return backend.attend(self.circuit(), *for_each_head(tokens, sources), values, mask)
 
 
-class PGKET(TransformerClassifier):
-    """The transformer of the paper's Fig. 2, as a classifier."""
+class PGKET(TokenTransformer):
+    """The transformer of the paper's Fig. 2, from tokens to classes or targets."""
 
     attention_layer = PhotonicAttention
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from typing import Literal
+from typing import ClassVar, Literal
 
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, Gate, Slot, State, cnot, from_amplitudes, prepare
-from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
 
 Encoding = Literal["angle", "dense", "amplitude"]
@@ -58,12 +58,21 @@ class QCNN(eqx.Module):
     """
 
     weights: Float[Array, "copies 51"]
-    head: OneAgainstRest
+    head: CopiesHead
     encoding: Encoding = eqx.field(static=True)
 
-    def __init__(self, *, n_classes: int, encoding: Encoding = "angle", key: PRNGKeyArray) -> None:
+    circuit_weights: ClassVar[tuple[str, ...]] = ("weights",)
+
+    def __init__(
+        self,
+        *,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
+        encoding: Encoding = "angle",
+        key: PRNGKeyArray,
+    ) -> None:
         initial = Initial(key)
-        self.head, self.encoding = OneAgainstRest(n_classes, initial), encoding
+        self.head, self.encoding = copies_head(n_classes, n_targets, initial), encoding
         self.weights = initial.normal(self.head.n_copies, _network().n_angles)
 
     def __call__(self, tokens: Float[Array, "*batch 1 features"], backend: Backend = EXACT) -> Array:

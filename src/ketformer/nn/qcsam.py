@@ -1,5 +1,7 @@
 """A reconstruction of QCSAM (Chen, Zhao, Feng, Tang, Lin, Huang: Quantum complex-valued self-attention model)."""
 
+from typing import ClassVar
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +14,7 @@ from ketformer.circuit.templates.preparation import magnitude
 from ketformer.nn.attention import Tokens
 from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
-from ketformer.nn.readout import Readout
+from ketformer.nn.readout import Readout, TargetReadout, readout
 
 _SMALLEST_SCORE = 1e-9
 
@@ -23,7 +25,7 @@ class QCSAM(eqx.Module):
     Args:
         n_qubits: also the width of a token.
         n_layers, n_ffn_layers: of each embedding, and of the feed-forward circuit.
-        uniform_attention: a control, in which all tokens weigh the same.
+        uniform_attention: an ablation, in which all tokens weigh the same.
     """
 
     query: Float[Array, "heads 1 weights"]
@@ -32,20 +34,30 @@ class QCSAM(eqx.Module):
     token_weights: Float[Array, "2 heads tokens"]  # real and imaginary parts
     head_weights: Float[Array, "2 heads"]
     feed_forward: Float[Array, " weights"]
-    readout: Readout
+    readout: Readout | TargetReadout
     embedding: Circuit = eqx.field(static=True, repr=False)
     feed_forward_circuit: Circuit = eqx.field(static=True, repr=False)
     uniform_attention: bool = eqx.field(static=True)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = (
+        "query",
+        "key",
+        "value",
+        "token_weights",
+        "head_weights",
+        "feed_forward",
+    )
 
     def __init__(
         self,
         *,
         n_tokens: int,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_qubits: int = 4,
         n_heads: int = 1,
         n_layers: int = 3,
-        n_ffn_layers: int = 3,
+        n_ffn_layers: int = 1,
         uniform_attention: bool = False,
         key: PRNGKeyArray,
     ) -> None:
@@ -59,7 +71,7 @@ class QCSAM(eqx.Module):
             for shape in ((n_heads, n_tokens), (n_heads,))
         )
         self.feed_forward = initial.normal(self.feed_forward_circuit.n_angles)
-        self.readout = Readout(n_classes, n_qubits, initial)
+        self.readout = readout(n_classes, n_targets, n_qubits, initial)
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
         pooling = lax.complex(*self.token_weights) * (1 if mask is None else mask[..., None, :])

@@ -2,14 +2,14 @@
 
 import math
 from functools import cache
-from typing import Literal
+from typing import ClassVar, Literal
 
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, Gate, Slot, State, prepare, templates
-from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
 
 Encoding = Literal["amplitude", "angle"]
@@ -30,9 +30,9 @@ def _circuit(n: int, encoding: Encoding, kind: Ansatz) -> Circuit:
     """The kernel's register, then the value's. The first is not measured midway: it controls the link instead."""
     encoder = templates.state_preparation(n) if encoding == "amplitude" else templates.rotations(n, "ry")
     register = encoder.then(_ansatz(n, kind))
-    flip = Circuit(n, (Gate("x", (wire,)) for wire in range(n)))
+    x_gates = Circuit(n, (Gate("x", (wire,)) for wire in range(n)))
     link = templates.rotations(n, "ry").on(range(n, 2 * n), n_qubits=2 * n, controls=range(n))
-    return templates.inverse_test(register, register).then(flip).beside(register).then(link)
+    return templates.inverse_test(register, register).then(x_gates).beside(register).then(link)
 
 
 class QKSAN(eqx.Module):
@@ -45,21 +45,24 @@ class QKSAN(eqx.Module):
 
     weights: Float[Array, "3 copies weights"]
     link: Float[Array, "copies qubits"]
-    head: OneAgainstRest
+    head: CopiesHead
     circuit: Circuit = eqx.field(static=True, repr=False)
     encoding: Encoding = eqx.field(static=True)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = "weights", "link"
 
     def __init__(
         self,
         *,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_qubits: int = 2,
         encoding: Encoding = "amplitude",
         ansatz: Ansatz = "hardware-efficient",
         key: PRNGKeyArray,
     ) -> None:
         initial = Initial(key)
-        self.head, self.encoding = OneAgainstRest(n_classes, initial), encoding
+        self.head, self.encoding = copies_head(n_classes, n_targets, initial), encoding
         self.circuit = _circuit(n_qubits, encoding, ansatz)
         self.weights = initial.uniform(
             3, self.head.n_copies, _ansatz(n_qubits, ansatz).n_angles, low=-math.pi, high=math.pi
@@ -73,7 +76,7 @@ class QKSAN(eqx.Module):
         return backend.expectations(self._state(tokens), ["Z".rjust(self.circuit.n_qubits, "I")])[..., 0]
 
     def kernel(self, tokens: Array, backend: Backend = EXACT) -> Float[Array, "*batch copies"]:
-        """The attention score: the chance that the link acts."""
+        """The attention score: the probability that the link acts."""
         return backend.probabilities(self._state(tokens), range(self.circuit.n_qubits // 2))[..., -1]
 
     def _state(self, tokens: Array) -> State:

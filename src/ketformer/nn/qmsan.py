@@ -1,28 +1,24 @@
 """A reconstruction of QMSAN (Chen, Zhao, Feng, Chen, Lin, Lin: Quantum mixed-state self-attention network)."""
 
+from typing import ClassVar
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
-from numpy.typing import NDArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, State, prepare, templates
 from ketformer.circuit.templates.layers import Layout
 from ketformer.engine.dense import product
 from ketformer.nn.attention import Tokens
-from ketformer.nn.heads import LinearHead, Padding, mean_token
+from ketformer.nn.dense import Affine
+from ketformer.nn.heads import Padding, linear_head, mean_token
 from ketformer.nn.initial import Initial
+from ketformer.nn.positions import sinusoidal_positions
 
 _INITIAL_SPREAD = 0.01
 _SCORE_FLOOR = 0.01  # without it, training drives whole rows far below what shots can resolve
-
-
-def _position_angles(n_tokens: int, width: int) -> NDArray:
-    """The Transformer's table of sines and cosines, moved from [-1, 1] to [0, 2 pi]."""
-    columns = np.arange(width)
-    phases = np.arange(n_tokens)[:, None] / 10_000 ** (columns // 2 * 2 / width)
-    return np.pi * (np.where(columns % 2, np.cos(phases), np.sin(phases)) + 1)
 
 
 class QMSAN(eqx.Module):
@@ -31,22 +27,25 @@ class QMSAN(eqx.Module):
     Args:
         n_qubits: also the width of a token.
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
-        positions: end each circuit with fixed rotations that tell a token's place.
-        uniform_attention: a control, in which all tokens weigh the same.
+        positions: end each circuit with fixed rotations that encode a token's position.
+        uniform_attention: an ablation, in which all tokens weigh the same.
     """
 
     query: Float[Array, " weights"]
     key: Float[Array, " weights"]
     value: Float[Array, " weights"]
-    head: LinearHead
+    head: Affine
     embedding: Circuit = eqx.field(static=True, repr=False)
     positions: bool = eqx.field(static=True)
     uniform_attention: bool = eqx.field(static=True)
 
+    circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value"
+
     def __init__(
         self,
         *,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_qubits: int = 4,
         n_layers: int = 1,
         layout: Layout = "all",
@@ -57,7 +56,7 @@ class QMSAN(eqx.Module):
         initial, self.embedding = Initial(key), templates.embedding(n_qubits, n_layers, layout)
         n_weights = self.embedding.n_angles - n_qubits
         self.query, self.key, self.value = (initial.normal(n_weights, std=_INITIAL_SPREAD) for _ in "qkv")
-        self.head = LinearHead(n_qubits, n_classes, initial)
+        self.head = linear_head(n_qubits, n_classes, n_targets, initial)
         self.positions, self.uniform_attention = positions, uniform_attention
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
@@ -78,5 +77,5 @@ class QMSAN(eqx.Module):
 
     def _state(self, tokens: Tokens, weights: Array) -> State:
         state = prepare(self.embedding, tokens, weights)
-        places = _position_angles(*tokens.shape[-2:]).astype(weights.dtype)
+        places = (np.pi * (sinusoidal_positions(*tokens.shape[-2:]) + 1)).astype(weights.dtype)  # 0 to 2 pi
         return state.then(templates.rotations(state.n_qubits, "rx"), places) if self.positions else state

@@ -2,13 +2,14 @@
 
 import math
 from functools import cache
+from typing import ClassVar
 
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, Gate, State, cnot, prepare, templates
-from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
 
 
@@ -31,12 +32,22 @@ class QSAN(eqx.Module):
     """
 
     weights: Float[Array, "3 copies weights"]
-    head: OneAgainstRest
+    head: CopiesHead
     circuit: Circuit = eqx.field(static=True, repr=False)
 
-    def __init__(self, *, n_classes: int, n_qubits: int = 2, n_layers: int = 2, key: PRNGKeyArray) -> None:
+    circuit_weights: ClassVar[tuple[str, ...]] = ("weights",)
+
+    def __init__(
+        self,
+        *,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
+        n_qubits: int = 2,
+        n_layers: int = 2,
+        key: PRNGKeyArray,
+    ) -> None:
         initial = Initial(key)
-        self.head, self.circuit = OneAgainstRest(n_classes, initial), _circuit(n_qubits, n_layers)
+        self.head, self.circuit = copies_head(n_classes, n_targets, initial), _circuit(n_qubits, n_layers)
         self.weights = initial.uniform(3, self.head.n_copies, n_layers * n_qubits, low=-math.pi, high=math.pi)
 
     def __call__(self, tokens: Float[Array, "*batch 1 features"], backend: Backend = EXACT) -> Array:

@@ -1,6 +1,7 @@
 """QSANN (Li, Zhao, Wang: Quantum self-attention neural networks for text classification)."""
 
 from functools import cache
+from typing import ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,7 +11,8 @@ from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, State, prepare, templates
 from ketformer.engine.attention import Mask, gaussian_attention
 from ketformer.nn.attention import Tokens
-from ketformer.nn.heads import LinearHead, Padding, mean_token
+from ketformer.nn.dense import Affine
+from ketformer.nn.heads import Padding, linear_head, mean_token
 from ketformer.nn.initial import Initial
 
 _INITIAL_SPREAD = 0.01
@@ -42,22 +44,25 @@ class QSANN(eqx.Module):
     Args:
         n_encoder_layers: a token has n_qubits * (n_encoder_layers + 2) features.
         n_layers: of the query, key and value circuits.
-        uniform_attention: a control, in which all tokens weigh the same.
+        uniform_attention: an ablation, in which all tokens weigh the same.
     """
 
     query: Float[Array, " weights"]
     key: Float[Array, " weights"]
     value: Float[Array, " weights"]
-    head: LinearHead
+    head: Affine
     encoder: Circuit = eqx.field(static=True, repr=False)
     ansatz: Circuit = eqx.field(static=True, repr=False)
     paulis: tuple[str, ...] = eqx.field(static=True, repr=False)
     uniform_attention: bool = eqx.field(static=True)
 
+    circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value"
+
     def __init__(
         self,
         *,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_qubits: int = 4,
         n_encoder_layers: int = 1,
         n_layers: int = 1,
@@ -69,7 +74,7 @@ class QSANN(eqx.Module):
         self.ansatz, self.uniform_attention = _template(n_qubits, n_layers), uniform_attention
         self.paulis = tuple(_value_paulis(n_qubits, self.encoder.n_angles))
         self.query, self.key, self.value = (initial.normal(self.ansatz.n_angles, std=_INITIAL_SPREAD) for _ in "qkv")
-        self.head = LinearHead(len(self.paulis), n_classes, initial)
+        self.head = linear_head(len(self.paulis), n_classes, n_targets, initial)
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
         return self.head(mean_token(tokens + self._attend(tokens, self.values(tokens, backend), backend, mask), mask))

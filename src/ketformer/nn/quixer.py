@@ -1,6 +1,7 @@
 """Quixer (Khatri, Matos, Coopmans, Clark: Quixer, a quantum transformer model), as a classifier."""
 
 from functools import cache
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -11,7 +12,7 @@ from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, Gate, Slot, State, polynomial, templates
 from ketformer.nn.attention import Tokens
 from ketformer.nn.dense import Affine
-from ketformer.nn.heads import LinearHead, Padding
+from ketformer.nn.heads import Padding, linear_head
 from ketformer.nn.initial import Initial
 
 
@@ -40,15 +41,18 @@ class Quixer(eqx.Module):
     coefficients: Float[Array, " degrees"]
     feed_forward: Float[Array, " weights"]
     hidden: Affine
-    head: LinearHead
+    head: Affine
     circuit: Circuit = eqx.field(static=True, repr=False)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = "mixing", "coefficients", "feed_forward"
 
     def __init__(
         self,
         *,
         n_tokens: int,
         token_width: int,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         n_qubits: int = 6,
         n_layers: int = 1,
         degree: int = 3,
@@ -61,7 +65,10 @@ class Quixer(eqx.Module):
         self.to_angles = Affine(token_width, self.circuit.n_angles, initial)
         self.mixing, self.coefficients = initial.uniform(2, n_tokens), initial.uniform(degree + 1)
         self.feed_forward = initial.uniform(4 * n_qubits)
-        self.hidden, self.head = Affine(3 * n_qubits, head_width, initial), LinearHead(head_width, n_classes, initial)
+        self.hidden, self.head = (
+            Affine(3 * n_qubits, head_width, initial),
+            linear_head(head_width, n_classes, n_targets, initial),
+        )
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
         paulis = ["I" * wire + letter for letter in "XYZ" for wire in range(self.circuit.n_qubits)]

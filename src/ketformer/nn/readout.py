@@ -1,6 +1,7 @@
-"""From a state to class probabilities."""
+"""From a state to class probabilities, or to real values."""
 
 import math
+from itertools import combinations, islice
 
 import equinox as eqx
 import jax
@@ -10,12 +11,15 @@ from jaxtyping import Array, Float
 
 from ketformer.backends import Backend
 from ketformer.circuit import State
+from ketformer.nn.heads import TargetScale, n_outputs
 from ketformer.nn.initial import Initial
 
 _SMALLEST_SCORE = 1e-7  # keeps the logarithm finite
 
 
-def n_readout_wires(n_classes: int) -> int:
+def n_readout_wires(n_classes: int | None, n_targets: int | None = None) -> int:
+    if n_classes is None:
+        return n_outputs(n_classes, n_targets).bit_length()
     return 1 if n_classes <= 3 else math.ceil(math.log2(n_classes))
 
 
@@ -31,9 +35,7 @@ class Readout(eqx.Module):
     n_classes: int = eqx.field(static=True)
 
     def __init__(self, n_classes: int, n_qubits: int, initial: Initial, *, temperature: bool = False) -> None:
-        if n_classes < 2:
-            raise ValueError(f"A readout needs at least 2 classes, but got n_classes={n_classes}.")
-        if n_qubits < (needed := n_readout_wires(n_classes)):
+        if n_qubits < (needed := n_readout_wires(n_outputs(n_classes, None))):
             raise ValueError(f"{n_classes} classes are read from {needed} qubits, but n_qubits is {n_qubits}.")
         self.log_sharpness = initial.constant(1.0) if temperature or n_classes > 3 else None
         self.n_classes = n_classes
@@ -46,10 +48,39 @@ class Readout(eqx.Module):
 
     def _scores(self, state: State, backend: Backend) -> Float[Array, "*shape classes"]:
         if self.n_classes > 3:
-            chances = backend.probabilities(state, range(n_readout_wires(self.n_classes)))
-            return chances[..., : self.n_classes] + _SMALLEST_SCORE
+            probabilities = backend.probabilities(state, range(n_readout_wires(self.n_classes)))
+            return probabilities[..., : self.n_classes] + _SMALLEST_SCORE
         if self.n_classes == 2:
             expectations = backend.expectations(state, ["Z"]) * np.array([1, -1], np.int8)
         else:
             expectations = backend.expectations(state, ["X", "Y", "Z"])
         return jnp.maximum(1 + expectations, _SMALLEST_SCORE)
+
+
+class TargetReadout(eqx.Module):
+    """Each target is the expectation of Z on a wire of its own, or once those run out, on a pair, a triple and so on.
+
+    All come from one circuit, measured in one basis.
+    """
+
+    scale: TargetScale
+    paulis: tuple[str, ...] = eqx.field(static=True)
+
+    def __init__(self, n_targets: int, n_qubits: int, initial: Initial) -> None:
+        if n_qubits < (needed := n_readout_wires(None, n_targets)):
+            raise ValueError(f"{n_targets} targets are read from {needed} qubits, but n_qubits is {n_qubits}.")
+        self.scale, wires = TargetScale(n_targets, initial), range(n_qubits)
+        subsets = islice((subset for last in wires for subset in combinations(wires, last + 1)), n_targets)
+        self.paulis = tuple("".join("IZ"[wire in subset] for wire in wires).rstrip("I") for subset in subsets)
+
+    def __call__(self, state: State, backend: Backend) -> Float[Array, "*shape targets"]:
+        return self.scale(backend.expectations(state, self.paulis))
+
+
+def readout(
+    n_classes: int | None, n_targets: int | None, n_qubits: int, initial: Initial, *, temperature: bool = False
+) -> Readout | TargetReadout:
+    count = n_outputs(n_classes, n_targets)
+    if n_targets is None:
+        return Readout(count, n_qubits, initial, temperature=temperature)
+    return TargetReadout(count, n_qubits, initial)

@@ -3,13 +3,14 @@
 import math
 from functools import cache
 from itertools import product
+from typing import ClassVar
 
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, Gate, Slot, prepare, templates
-from ketformer.nn.heads import OneAgainstRest
+from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
 
 
@@ -18,8 +19,8 @@ def _block_circuit(n_qubits: int, couplings: str) -> Circuit:
     """The data qubits, and a last one that each is coupled to. Weights are gate exponents, hence the factor of pi."""
     readout, places = n_qubits, product(couplings.lower(), range(n_qubits))
     coupled = (Gate("r" + 2 * axis, (wire, readout), Slot(slot, math.pi)) for slot, (axis, wire) in enumerate(places))
-    flip, turn = Gate("x", (readout,)), Gate("h", (readout,))
-    return templates.rotations(n_qubits, "rx").then(Circuit(n_qubits + 1, (flip, turn, *coupled, turn)))
+    x, hadamard = Gate("x", (readout,)), Gate("h", (readout,))
+    return templates.rotations(n_qubits, "rx").then(Circuit(n_qubits + 1, (x, hadamard, *coupled, hadamard)))
 
 
 def block(angles: Float[Array, "... qubits"], weights: Array, couplings: str, backend: Backend) -> Float[Array, "..."]:
@@ -39,14 +40,23 @@ class SQNN(eqx.Module):
 
     extractors: Float[Array, "copies tokens weights"]
     predictor: Float[Array, "copies tokens"]
-    head: OneAgainstRest
+    head: CopiesHead
     couplings: str = eqx.field(static=True)
 
+    circuit_weights: ClassVar[tuple[str, ...]] = "extractors", "predictor"
+
     def __init__(
-        self, *, n_tokens: int, n_qubits: int, n_classes: int, couplings: str = "XYZ", key: PRNGKeyArray
+        self,
+        *,
+        n_tokens: int,
+        n_qubits: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
+        couplings: str = "XYZ",
+        key: PRNGKeyArray,
     ) -> None:
         initial = Initial(key)
-        self.head, self.couplings = OneAgainstRest(n_classes, initial), couplings
+        self.head, self.couplings = copies_head(n_classes, n_targets, initial), couplings
         self.extractors = initial.uniform(self.head.n_copies, n_tokens, n_qubits * len(couplings), high=2)
         self.predictor = initial.uniform(self.head.n_copies, n_tokens, high=2)
 

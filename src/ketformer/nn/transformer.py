@@ -1,4 +1,4 @@
-"""The encoder and decoder of PGKET's Fig. 2, around any attention layer, and the classifier made from them."""
+"""The encoder and decoder of PGKET's Fig. 2, around any attention layer, and the model of a sample made from them."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ from ketformer.backends import EXACT, Backend
 from ketformer.engine.dense import linear, normalised
 from ketformer.nn.attention import Allowed, Attention, SoftmaxAttention, Tokens, UniformAttention
 from ketformer.nn.dense import FeedForward, matrix
+from ketformer.nn.heads import n_outputs
 from ketformer.nn.initial import Initial
 
 _INITIAL_GAIN = 0.3
@@ -60,7 +61,7 @@ class Transformer(eqx.Module):
     def __init__(
         self,
         initial: Initial,
-        n_outputs: int,
+        head_width: int,
         *,
         n_modes: int = 16,
         n_heads: int = 1,
@@ -81,7 +82,8 @@ class Transformer(eqx.Module):
             for _ in range(n_layers)
         ]
         self.decoder = [DecoderBlock(n_modes, n_heads, initial) for _ in range(n_decoder_layers)]
-        self.head, self.head_bias = matrix(initial, n_modes, n_outputs, _INITIAL_GAIN), initial.constant(0.0, n_outputs)
+        self.head = matrix(initial, n_modes, head_width, _INITIAL_GAIN)
+        self.head_bias = initial.constant(0.0, head_width)
 
     def encode(self, x: Tokens, backend: Backend, mask: Allowed | None = None) -> Tokens:
         for block in self.encoder:
@@ -91,39 +93,44 @@ class Transformer(eqx.Module):
     def decode(self, y: Tokens, encoded: Tokens, mask: Allowed | None = None) -> Float[Array, "*batch tokens outputs"]:
         for block in self.decoder:
             y = block(y, encoded, mask)
-        return self.log_probabilities(y)
+        return self.output(y)
 
-    def log_probabilities(self, y: Tokens) -> Float[Array, "*batch tokens outputs"]:
-        return jax.nn.log_softmax(linear(y, self.head) + self.head_bias)
+    def output(self, y: Tokens) -> Float[Array, "*batch tokens outputs"]:
+        return linear(y, self.head) + self.head_bias
 
 
-class TransformerClassifier(Transformer):
-    """From tokens (..., n_tokens, token_width) to log-probabilities. The decoder's one input is a learned query.
+class TokenTransformer(Transformer):
+    """From tokens (..., n_tokens, token_width) to log-probabilities, or with `n_targets`, to real values.
+
+    The decoder's one input is a learned query.
 
     Args:
         n_modes: the width inside the transformer.
         n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
         n_heads, n_memories: see `PhotonicAttention`.
         shared_embedding: one embedding matrix for all tokens, as words need. Patches and columns each have their own.
-        uniform_attention: a control, in which the encoder weighs all sources alike.
+        uniform_attention: an ablation, in which the encoder weighs all sources alike.
     """
 
     embedding: Float[Array, "*tokens token_width width"]
     positions: Float[Array, "tokens width"]
     query: Float[Array, "1 width"]
+    classifies: bool = eqx.field(static=True)
 
     def __init__(
         self,
         *,
         n_tokens: int,
         token_width: int,
-        n_classes: int,
+        n_classes: int | None = None,
+        n_targets: int | None = None,
         shared_embedding: bool = False,
         key: PRNGKeyArray,
         **sizes: Any,
     ) -> None:
         initial = Initial(key)
-        super().__init__(initial, n_classes, **sizes)
+        super().__init__(initial, n_outputs(n_classes, n_targets), **sizes)
+        self.classifies = n_targets is None
         width, copies = len(self.head), () if shared_embedding else (n_tokens,)
         self.embedding = initial.normal(*copies, token_width, width, std=token_width**-0.5)
         self.positions = initial.normal(n_tokens, width, std=_INITIAL_GAIN)
@@ -131,7 +138,8 @@ class TransformerClassifier(Transformer):
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Allowed | None = None) -> Array:
         """`mask` is False for tokens that are padding."""
-        return self.decode(self.query, self.encode(self.embed(tokens), backend, mask), mask)[..., 0, :]
+        outputs = self.decode(self.query, self.encode(self.embed(tokens), backend, mask), mask)[..., 0, :]
+        return jax.nn.log_softmax(outputs) if self.classifies else outputs
 
     def attention(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Allowed | None = None) -> Array:
         """The first encoder block's weights, averaged over heads."""
@@ -142,7 +150,7 @@ class TransformerClassifier(Transformer):
         return linear(tokens, self.embedding) + self.positions
 
 
-class SoftmaxTransformer(TransformerClassifier):
+class SoftmaxTransformer(TokenTransformer):
     """`PGKET` with ordinary `SoftmaxAttention` in its encoder."""
 
     attention_layer = SoftmaxAttention

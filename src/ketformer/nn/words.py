@@ -24,7 +24,7 @@ class OnWords(eqx.Module):
     def __init__(self, model: Any, *, n_words: int, width: int, key: PRNGKeyArray | Initial) -> None:
         self.vectors, self.model = Initial.of(key).normal(n_words, width, std=_INITIAL_SPREAD), model
 
-    def __call__(self, words: Words, backend: Backend = EXACT) -> Float[Array, "*batch classes"]:
+    def __call__(self, words: Words, backend: Backend = EXACT) -> Float[Array, "*batch outputs"]:
         return self.model(self.embed(words), backend, mask=words != _PADDING)
 
     def attention(self, words: Words, backend: Backend = EXACT) -> Float[Array, "*batch tokens keys"]:

@@ -1,6 +1,6 @@
 """A frame as a matrix of numbers: fitted on training rows without their labels, and matched by name ever after."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,13 +13,12 @@ from ketformer.data.notes import listed, quoted, tell
 from ketformer.data.spelling import column_key, folded, natural_order
 from ketformer.data.tables.features import as_sentences, holds_text
 from ketformer.data.tables.kinds import as_dates, as_numbers, distinct, is_categorical, mostly_differ, typed
-from ketformer.data.tokenizers import LinearTokenizer
 from ketformer.data.topics import fit_topics
 from ketformer.data.words import WordTokenizer
 
 MAX_CATEGORIES = 256  # of a column; the rarest beyond these count as unknown
 
-_CHUNK_VALUES, _MAX_FIT_VALUES = 2**22, 2**24
+_CHUNK_VALUES = 2**22
 _DAY = np.timedelta64(1, "D")
 
 
@@ -133,27 +132,3 @@ class TableEncoder:
         if sorted(c.name for c in columns) != sorted(names) or (sum(c.width for c in columns),) != arrays["fill"].shape:
             raise ValueError("its columns contradict its tokenizer")
         return cls(names, columns, arrays["fill"])
-
-
-@dataclass(frozen=True, eq=False)
-class TableTokenizer:
-    """Encodes `columns` and hands the features to `linear`."""
-
-    names: Sequence[str]
-    columns: Sequence[Column]
-    linear: LinearTokenizer
-
-    @property
-    def token_shape(self) -> tuple[int, int]:
-        return self.linear.token_shape
-
-    def transform(self, samples: Samples, dtype: type = np.float32) -> NDArray:
-        chunks = TableEncoder(self.names, self.columns, self.linear.mean).chunks(samples)
-        return np.concatenate([self.linear.transform(chunk, dtype) for chunk in chunks])
-
-
-def fit_table(frame: pd.DataFrame, fit_linear: Callable[[NDArray], LinearTokenizer]) -> TableTokenizer:
-    encoder = TableEncoder.fit(frame)
-    if len(frame) > (most := max(1000, _MAX_FIT_VALUES // len(encoder.fill))):
-        frame = frame.sample(most, random_state=0)
-    return TableTokenizer(encoder.names, encoder.columns, fit_linear(encoder.transform(frame)))

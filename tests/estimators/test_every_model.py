@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import ketformer as kf
 from ketformer.backends import EXACT, Noisy
-from ketformer.estimators.registry import MODELS, classifier_named
+from ketformer.estimators.named import estimator_named
+from ketformer.estimators.registry import MODELS
 from ketformer.interop import export
-from ketformer.interop.transcripts import model_inputs
 
 CLASSICAL = ["gksam", "external", "transformer"]
 ON_QUBITS = [name for name in MODELS if name not in (*CLASSICAL, "pgket")]
@@ -30,7 +30,7 @@ every_model = pytest.mark.parametrize("name", MODELS)
 @cache
 def _fitted(name, samples, labels):
     sizes = {"n_qubits": 3} if name == "quixer" else {}  # Aer must also simulate its nine ancillas
-    return classifier_named(name)(epochs=100, random_state=0, **sizes).fit(pickle.loads(samples), pickle.loads(labels))
+    return estimator_named(name)(epochs=100, random_state=0, **sizes).fit(pickle.loads(samples), pickle.loads(labels))
 
 
 @pytest.fixture
@@ -40,15 +40,16 @@ def fitted(name, images):
 
 def test_the_registry_says_what_each_class_says():
     for name, entry in MODELS.items():
-        assert classifier_named(name).takes_text == entry.takes_text
-        assert getattr(kf, entry.class_name) is classifier_named(name)
-        assert entry.class_name in kf.__all__
+        assert estimator_named(name)().recipe.takes_text == entry.takes_text
+        for suffix, task in ("Classifier", "classification"), ("Regressor", "regression"):
+            assert getattr(kf, entry.stem + suffix) is estimator_named(name, task)
+            assert entry.stem + suffix in kf.__all__
 
 
 @every_model
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass(name):
-    check_estimator(classifier_named(name)(epochs=None if name in ("eqsam", "pgket") else 20))
+    check_estimator(estimator_named(name)(epochs=None if name in ("eqsam", "pgket") else 20))
 
 
 @every_model
@@ -79,7 +80,7 @@ def test_blank_images_train_and_predict(fitted, images):
 @every_model
 def test_gradients_match_finite_differences(fitted, images):
     """The kernels' gradient, along random directions, against differences on the float64 path."""
-    tokens, (weights, unravel) = model_inputs(fitted, images[0][:2]), ravel_pytree(fitted.model_)
+    tokens, (weights, unravel) = fitted.tokenize(images[0][:2]), ravel_pytree(fitted.model_)
     directions = np.random.default_rng(0).normal(size=(4, len(weights))) / np.sqrt(len(weights))
     gradient = jax.jit(jax.grad(lambda flat: unravel(flat)(tokens, EXACT).mean()))(weights)
     with jax.enable_x64():
@@ -99,7 +100,7 @@ def test_shots_scatter_around_the_exact_answer(fitted, images):
 @pytest.mark.parametrize("name", ON_QUBITS)
 def test_its_real_circuits_give_its_answer_and_are_exported_and_counted(fitted, images, tmp_path):
     sample = images[0][:1]
-    measured = answered_by_aer(fitted.model_, model_inputs(fitted, sample))
+    measured = answered_by_aer(fitted.model_, fitted.tokenize(sample))
     np.testing.assert_allclose(np.exp(measured), fitted.predict_proba(sample), atol=1e-4)
     export(fitted, sample, tmp_path)
     steps, cost = json.loads((tmp_path / "manifest.json").read_text())["steps"], kf.cost(fitted, sample)
@@ -120,12 +121,12 @@ def test_a_classical_model_says_why_it_has_no_shots_or_cost(fitted, images):
 @pytest.mark.parametrize("name", ON_TEXT)
 def test_it_learns_texts_and_padding_changes_nothing(name, tmp_path):
     labels = ["bad" if "bad" in text else "good" for text in TEXTS]
-    classifier_named(name)(epochs=150, random_state=0).fit(TEXTS, labels).save(tmp_path / "model.safetensors")
+    estimator_named(name)(epochs=150, random_state=0).fit(TEXTS, labels).save(tmp_path / "model.safetensors")
     model = kf.load(tmp_path / "model.safetensors")
     assert model.score(TEXTS, labels) == 1
     np.testing.assert_allclose(model.predict_proba(["", "unheard-of", "a " * 50] * 10).sum(1), 1, atol=1e-5)
 
-    words = model_inputs(model, ["so good", "bad"])
+    words = model.tokenize(["so good", "bad"])
     vectors, mask = np.asarray(model.model_.embed(words)), words > 0
     answer = jax.jit(lambda vectors: model.model_.model(vectors, EXACT, mask=mask))
     np.testing.assert_allclose(answer(np.where(mask[..., None], vectors, np.float32(0.7))), answer(vectors), atol=2e-5)
@@ -134,20 +135,20 @@ def test_it_learns_texts_and_padding_changes_nothing(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in ON_TEXT])
 def test_a_model_of_fixed_features_says_why_it_takes_no_text(name):
     with pytest.raises(ValueError, match="not a sequence of words"):
-        classifier_named(name)().fit(TEXTS, np.arange(len(TEXTS)) % 2)
+        estimator_named(name)().fit(TEXTS, np.arange(len(TEXTS)) % 2)
 
 
 @pytest.mark.parametrize("name", ["qsan", "qksan", "gqhan"])
 def test_amplitudes_keep_the_size_of_a_lone_feature(name):
     x = np.linspace(0, 1, 64)[:, None]
-    assert classifier_named(name)(random_state=0).fit(x, x[:, 0] > 0.5).score(x, x[:, 0] > 0.5) > 0.9
+    assert estimator_named(name)(random_state=0).fit(x, x[:, 0] > 0.5).score(x, x[:, 0] > 0.5) > 0.9
 
 
 @every_model
 @pytest.mark.real_data
 def test_its_defaults_tell_zeros_from_ones(name):
     data = kf.load_dataset("mnist", classes=[0, 1], train_per_class=256, test_per_class=500)
-    score = classifier_named(name)(random_state=0).fit(data.x_train, data.y_train).score(data.x_test, data.y_test)
+    score = estimator_named(name)(random_state=0).fit(data.x_train, data.y_train).score(data.x_test, data.y_test)
     assert score > (0.98 if name == "qcnn" else 0.9)
 
 

@@ -1,0 +1,37 @@
+"""QSANN's settings and defaults."""
+
+from typing import Annotated
+
+from ketformer import nn
+from ketformer.data.tokenizers.request import ANGLE_SPREAD, TokenRequest
+from ketformer.recipes.comparison import ComparisonRecipe, blind_to_order
+from ketformer.recipes.constraints import Between
+from ketformer.recipes.recipe import Layers, Qubits, recipe
+from ketformer.recipes.spec import Summary
+
+
+@recipe
+class QSANN(ComparisonRecipe):
+    """Quantum self-attention with Gaussian scores between measured queries and keys.
+
+    It ignores the order of tokens, so an image's tokens are PCA features of the whole image.
+
+    Args:
+        n_encoder_layers: a token has n_qubits * (n_encoder_layers + 2) features.
+        n_layers: of the query, key and value circuits.
+        uniform_attention: an ablation, in which all tokens weigh the same.
+    """
+
+    n_qubits: Qubits
+    n_encoder_layers: Annotated[int, Between(0, 4)]
+    n_layers: Layers
+    uniform_attention: bool
+
+    module = nn.QSANN
+    default_learning_rate = 0.008
+
+    def tokens(self, data: Summary) -> TokenRequest:
+        width, name = self.n_qubits * (self.n_encoder_layers + 2), "n_qubits * (n_encoder_layers + 2)"
+        return blind_to_order(
+            self.request(width=width, width_name=name, default_width=width, spread=ANGLE_SPREAD), data
+        )
