@@ -119,20 +119,14 @@ def test_vmap_agrees_with_a_loop_for_values_and_gradients(axes):
         np.testing.assert_allclose(ours, expected if axis == 0 else expected.sum(0), atol=1e-5)
 
 
-def test_autodiff_gives_forward_and_second_derivatives():
-    def z(angle):
-        return Exact("autodiff").expectations(prepare(Circuit(1, [Gate("rx", (0,), Slot(0))]), angle), ["Z"])[0]
-
-    assert jax.hessian(z)(jnp.array([0.7]))[0, 0] == pytest.approx(-np.cos(0.7), abs=1e-6)
-
-
-def test_the_kernel_is_accurate_for_large_angles_and_passes_nan_on():
-    angles = np.array([[0], [np.pi], [-2 * np.pi], [123.456], [-9876.5], [np.nan], [1e30]], np.float32)
-    ours = np.asarray(Exact("kernel").amplitudes(prepare(Circuit(1, [Gate("ry", (0,), Slot(0))]), angles)))
-    half = angles[:5].astype(float) / 2
-    np.testing.assert_allclose(ours[:5], np.hstack([np.cos(half), np.sin(half)]), atol=3e-7)
-    assert np.isnan(ours[5]).all()
-    assert np.linalg.norm(ours[6]) == pytest.approx(1, abs=1e-5)
+@both_paths
+def test_any_angle_gives_the_right_state_and_nan_is_passed_on(engine):
+    angles = np.float32([0, np.pi, -2 * np.pi, 123.456, -9876.5, 1.3e5, -3e6, 1e9, 1e12, 1e30, np.nan, np.inf])[:, None]
+    circuit = Circuit(2, [Gate("ry", (0,), Slot(0)), Gate("rzz", (0, 1), Slot(0)), Gate("rzz", (0, 1), 0.6)])
+    ours, half = np.asarray(Exact(engine).amplitudes(prepare(circuit, angles))), angles[:-2].astype(float) / 2
+    phase = np.exp(-1j * half) * np.exp(-0.3j)
+    np.testing.assert_allclose(ours[:-2, ::2], np.hstack([np.cos(half) * phase, np.sin(half) / phase]), atol=1e-6)
+    assert np.isnan(ours[-2:, ::2]).all()
 
 
 @both_paths

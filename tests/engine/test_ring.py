@@ -5,7 +5,7 @@ from oracles import finite_differences, qiskit_state
 
 from ketformer.backends import EXACT
 from ketformer.circuit import Circuit, Gate, cnot, templates, tensor_ring
-from ketformer.engine.qubits.ring import ring_chances
+from ketformer.engine.qubits.ring import ring_probabilities
 
 
 def layered(n_qubits, n_layers):
@@ -23,7 +23,7 @@ def by_textbook(circuit, angles, bond):
 def test_a_wide_enough_ring_is_qiskits_state():
     circuit, angles = layered(4, 2)
     circuit = circuit.then(Circuit(4, [Gate("h", (2,)), cnot(3, 2), cnot(0, 3)]))
-    found = jax.jit(lambda: ring_chances(tensor_ring(circuit, angles, bond=8), range(16)))()
+    found = jax.jit(lambda: ring_probabilities(tensor_ring(circuit, angles, bond=8), range(16)))()
     np.testing.assert_allclose(found, abs(qiskit_state(circuit, angles)) ** 2, atol=1e-6)
 
 

@@ -17,7 +17,7 @@ from ketformer.engine.qubits.amplitudes import to_complex
 from ketformer.engine.qubits.evolve import ENGINES, Engine
 from ketformer.engine.qubits.measure import amplitudes, inner_products, measure
 from ketformer.engine.qubits.observables import Outcomes, Paulis
-from ketformer.engine.qubits.ring import needs_ring, ring_chances
+from ketformer.engine.qubits.ring import needs_ring, ring_probabilities
 from ketformer.engine.qubits.subsystems import mixed_overlaps, resolved_overlaps
 
 
@@ -61,7 +61,7 @@ class Exact(Backend):
         if not (outcomes := checked_outcomes(state, outcomes)):
             return jnp.zeros((*state.shape, 0))
         if isinstance(state, Ring) and needs_ring(state):
-            return ring_chances(state, outcomes)
+            return ring_probabilities(state, outcomes)
         return super().chances(state, outcomes)
 
     def overlap(self, kets: State, bras: State) -> Float[Array, "... kets bras"]:

@@ -55,8 +55,8 @@ class Simulator(Executor):
         experiment = protocol.experiment()
         if self.device is not None:
             return experiment.kept(self.device.readings(experiment, self.engine))
-        from ketformer.engine.density import noisy_chances  # Numba takes a while to import
+        from ketformer.engine.density import noisy_probabilities  # Numba takes a while to import
 
         circuit, angles, bases = experiment.circuit, experiment.angles, experiment.measured_bases
-        readings = noisy_chances(circuit, angles, experiment.measured, bases, self.gate_error, self.engine)
+        readings = noisy_probabilities(circuit, angles, experiment.measured, bases, self.gate_error, self.engine)
         return with_readout_error(experiment, readings, self.readout_error)

@@ -6,11 +6,15 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 
-def flip_bits(chances: Float[Array, "*shape"], rates: Sequence[ArrayLike | None], axis: int) -> Float[Array, "*shape"]:
+def flip_bits(
+    probabilities: Float[Array, "*shape"], rates: Sequence[ArrayLike | None], axis: int
+) -> Float[Array, "*shape"]:
     """Flip each bit of the outcomes along `axis` at its own rate, most significant first. None spares a bit."""
-    shape, axis = chances.shape, axis % chances.ndim
+    shape, axis = probabilities.shape, axis % probabilities.ndim
     for bit, rate in enumerate(rates):
         if rate is not None:
-            split = chances.reshape(*shape[:axis], 2**bit, 2, shape[axis] >> bit + 1, *shape[axis + 1 :])
-            chances = (split + jnp.asarray(rate, split.dtype) * (jnp.flip(split, axis + 1) - split)).reshape(shape)
-    return chances
+            split = probabilities.reshape(*shape[:axis], 2**bit, 2, shape[axis] >> bit + 1, *shape[axis + 1 :])
+            probabilities = (split + jnp.asarray(rate, split.dtype) * (jnp.flip(split, axis + 1) - split)).reshape(
+                shape
+            )
+    return probabilities

@@ -37,10 +37,10 @@ def _log_factorial(k: float) -> float:
 @inlined
 def _by_inversion(n: float, p: float, state: np.uint64) -> tuple[float, np.uint64]:
     left, state = _uniform(state)
-    k, odds, chance = 0.0, p / (1 - p), math.exp(n * math.log1p(-p))
-    while left > chance > 0 and k < n:
-        left, k = left - chance, k + 1
-        chance *= odds * (n - k + 1) / k
+    k, odds, probability = 0.0, p / (1 - p), math.exp(n * math.log1p(-p))
+    while left > probability > 0 and k < n:
+        left, k = left - probability, k + 1
+        probability *= odds * (n - k + 1) / k
     return k, state
 
 
@@ -76,18 +76,18 @@ def _binomial(n: float, p: float, state: np.uint64) -> tuple[float, np.uint64]:
 
 @kernel
 def draw_counts(sizes: Pointer, buffers: Pointer, _: Pointer, chunk: int) -> None:
-    """Chances and counts are laid out (blocks, outcomes, width), and each column of a block is one experiment."""
+    """Probabilities and counts are laid out (blocks, outcomes, width), and each column of a block is one experiment."""
     shots, n_outcomes, n_columns, width, n_words = sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]
-    seed, chances, counts = integers(buffers[0]), floats(buffers[1]), floats(buffers[2])
+    seed, probabilities, counts = integers(buffers[0]), floats(buffers[1]), floats(buffers[2])
     state = np.uint64(chunk)
     for word in range(n_words):
         state = _scrambled(_scrambled(state + _STRIDE) ^ np.uint64(seed[word]))
     for column in range(chunk * COLUMNS_PER_CHUNK, min(n_columns, (chunk + 1) * COLUMNS_PER_CHUNK)):
-        at, n_left, chance_left = column + column // width * width * (n_outcomes - 1), np.float64(shots), 1.0
+        at, n_left, mass_left = column + column // width * width * (n_outcomes - 1), np.float64(shots), 1.0
         for _outcome in range(n_outcomes):
-            chance, count = np.float64(chances[at]), 0.0
-            if chance > 0:
-                count, state = _binomial(n_left, chance / chance_left if chance < chance_left else 1.0, state)
-                n_left, chance_left = n_left - count, chance_left - chance
-            counts[at] = chance if math.isnan(chance) else count
+            probability, count = np.float64(probabilities[at]), 0.0
+            if probability > 0:
+                count, state = _binomial(n_left, probability / mass_left if probability < mass_left else 1.0, state)
+                n_left, mass_left = n_left - count, mass_left - probability
+            counts[at] = probability if math.isnan(probability) else count
             at += width

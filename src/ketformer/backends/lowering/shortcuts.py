@@ -16,7 +16,7 @@ from ketformer.engine.qubits.amplitudes import inner, real_inner
 from ketformer.engine.qubits.evolve import Engine
 from ketformer.engine.qubits.measure import Unnormalised, UnnormalisedPolynomial, amplitudes, inner_products, measure
 from ketformer.engine.qubits.observables import Outcomes
-from ketformer.engine.qubits.subsystems import mixed_overlaps, reading_chances, resolved_overlaps
+from ketformer.engine.qubits.subsystems import mixed_overlaps, reading_probabilities, resolved_overlaps
 
 Rate = ArrayLike | None
 
@@ -83,7 +83,7 @@ def _partial_overlap(test: OverlapTest, n_compared: int, error: Rate, engine: En
         return _one_wire(mixed_overlaps(kets, bras, n_compared)[None], error)
     traces = resolved_overlaps(kets, bras, n_compared)
     either = (
-        reading_chances(kets, n_compared)[..., None, :, None] * reading_chances(bras, n_compared)[..., None, :, None, :]
+        reading_probabilities(kets, n_compared)[..., None, :, None] * reading_probabilities(bras, n_compared)[..., None, :, None, :]
     )
     shares = jnp.stack([either + traces, either - traces], -3).reshape(*traces.shape[:-2], -1) / 2
     return flip_bits(_by_basis(shares, 1), [error] * index_wires(shares.shape[-1]), 1)

@@ -8,6 +8,9 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from ketformer.engine.attention import long_kernel as kernel
+from ketformer.engine.attention.blocks import attend_in_blocks, matmul
+from ketformer.engine.attention.masks import Mask
+from ketformer.engine.native.gradients import with_backward
 from ketformer.engine.native.launch import launch
 from ketformer.engine.native.simd import LANES
 
@@ -30,21 +33,22 @@ def _launch(backward: bool, causal: bool, symmetric: bool, *arrays: Array) -> li
     )
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _attend_in_base_two(
-    causal: bool, symmetric: bool, queries: Array, keys: Array, values: Array, bias: Array
-) -> Array:
-    return _remember(causal, symmetric, queries, keys, values, bias)[0]
+def _plain(causal: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
+    def weigh(queries: Array, _: Array | int, allowed: Array | None) -> Array:
+        return jax.nn.softmax(math.log(2) * (matmul(queries, keys.mT) + bias[:, None]), where=allowed)
+
+    return attend_in_blocks(weigh, queries, keys, values, Mask(bias[:, None] > -jnp.inf, causal))
 
 
-def _remember(causal: bool, symmetric: bool, *arrays: Array) -> tuple[Array, tuple[Array, ...]]:
+def _forward(causal: bool, symmetric: bool, *arrays: Array) -> tuple[Array, ...]:
     mixed, peaks, sums = _launch(False, causal, symmetric, *arrays)
     sums = jnp.where(sums == 0, 1, sums)[..., None]
-    return mixed / sums, (*arrays, peaks, sums, mixed / sums)
+    return mixed / sums, peaks, sums
 
 
-def _pull_back(causal: bool, symmetric: bool, saved: tuple[Array, ...], d_output: Array) -> tuple[Array, ...]:
-    *arrays, sums, output = saved
+def _backward(causal: bool, symmetric: bool, *saved: Array) -> tuple[Array, ...]:
+    *inputs, output, peaks, sums, d_output = saved
+    arrays = *inputs, peaks
     d_mixed = d_output / sums
     parts, d_keys, d_values, d_bias = _launch(True, causal, symmetric, *arrays, d_mixed, jnp.sum(d_mixed * output, -1))
     by_query, depth = (
@@ -57,9 +61,11 @@ def _pull_back(causal: bool, symmetric: bool, saved: tuple[Array, ...], d_output
     return math.log(2) * by_query[..., :depth], math.log(2) * d_keys, d_values, math.log(2) * d_bias
 
 
-_attend_in_base_two.defvjp(_remember, _pull_back)
-
-
 def attend(causal: bool, symmetric: bool, queries: Array, keys: Array, values: Array, bias: Array) -> Array:
     """Arrays are (batch, tokens, features), and the bias is (batch, 1, keys)."""
-    return _attend_in_base_two(causal, symmetric, queries, keys / math.log(2), values, bias[:, 0] / math.log(2))
+    return with_backward(
+        partial(_forward, causal, symmetric),
+        partial(_backward, causal, symmetric),
+        *(queries, keys / math.log(2), values, bias[:, 0] / math.log(2)),
+        plain=partial(_plain, causal),
+    )

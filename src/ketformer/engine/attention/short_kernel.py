@@ -38,11 +38,11 @@ def forward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: in
         values = skip(floats(buffers[2]), sequence * n_keys * width)
         for row in range(sequence * n_queries, (sequence + 1) * n_queries):
             own, weights = skip(logits, (row - first * n_queries) * n_keys), skip(floats(buffers[5]), row * n_keys)
-            added = np.float32(1e-30)
+            added = 1e-30  # in float64, since there may be many keys
             for key in range(n_keys):
                 added += own[key]
             for key in range(n_keys):
-                weights[key] = own[key] / added
+                weights[key] = own[key] / np.float32(added)
             mix(skip(floats(buffers[4]), row * width), weights, 1, values, n_keys, width)
 
 
@@ -54,25 +54,32 @@ def backward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: i
         at_query, at_key = sequence * n_queries, sequence * n_keys
         queries, d_output = skip(floats(buffers[0]), at_query * depth), skip(floats(buffers[4]), at_query * width)
         keys, values = skip(floats(buffers[1]), at_key * depth), skip(floats(buffers[2]), at_key * width)
-        weights, slopes = skip(floats(buffers[3]), at_query * n_keys), skip(floats(buffers[8]), at_query * n_keys)
+        weights, gradients = skip(floats(buffers[3]), at_query * n_keys), skip(floats(buffers[8]), at_query * n_keys)
         for query in range(n_queries):
-            own_weights, own, mean = skip(weights, query * n_keys), skip(slopes, query * n_keys), np.float32(0)
+            own_weights, own, mean = skip(weights, query * n_keys), skip(gradients, query * n_keys), 0.0
             for key in range(n_keys):
                 own[key] = dot(skip(d_output, query * width), skip(values, key * width), width)
                 mean += own[key] * own_weights[key]
             for key in range(n_keys):
-                own[key] = (own[key] - mean) * own_weights[key]
+                own[key] = (own[key] - np.float32(mean)) * own_weights[key]
         for query in range(n_queries):
             mix(
                 skip(floats(buffers[5]), (at_query + query) * depth),
-                skip(slopes, query * n_keys),
+                skip(gradients, query * n_keys),
                 1,
                 keys,
                 n_keys,
                 depth,
             )
         for key in range(n_keys):
-            mix(skip(floats(buffers[6]), (at_key + key) * depth), skip(slopes, key), n_keys, queries, n_queries, depth)
+            mix(
+                skip(floats(buffers[6]), (at_key + key) * depth),
+                skip(gradients, key),
+                n_keys,
+                queries,
+                n_queries,
+                depth,
+            )
             mix(
                 skip(floats(buffers[7]), (at_key + key) * width), skip(weights, key), n_keys, d_output, n_queries, width
             )

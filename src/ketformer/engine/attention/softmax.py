@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from ketformer.engine.attention.blocks import attend_in_blocks, matmul
 from ketformer.engine.attention.masks import Mask
-from ketformer.engine.native import runs_kernels
+from ketformer.engine.native import MAX_ROW, runs_kernels
 from ketformer.engine.native.gradients import with_kernels
 
 _LONG = 12  # with fewer queries or keys, most of the long kernel's lanes would be empty
@@ -54,8 +54,9 @@ def softmax_attention(
     """
     row = jnp.zeros((1, keys.shape[-2]), keys.dtype) if bias is None else bias[..., None, :]
     is_long = min(queries.shape[-2], keys.shape[-2]) >= _LONG
-    is_served = (mask.is_by_key or not is_long) and queries.size and keys.size
-    if values is not None and is_served and runs_kernels(queries, keys, values):
+    arrays = [queries, keys] if values is None else [queries, keys, values]
+    is_served = (mask.is_by_key or not is_long) and all(array.size and array.shape[-1] <= MAX_ROW for array in arrays)
+    if values is not None and is_served and runs_kernels(*arrays):
         return _on_kernels(queries, keys, values, mask, row, is_long, symmetric)
 
     def weigh(queries: Array, _: Array | int, allowed: Array | None) -> Array:

@@ -1,9 +1,8 @@
 """The CPU kernel for layer normalisation."""
 
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
-from ketformer.engine.dense.layers import NORM_EPSILON
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
 from ketformer.engine.native.rows import dot
@@ -31,17 +30,17 @@ def _combine(
 
 @kernel
 def forward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """In three passes, so that no row waits for its own sums."""
+    """Takes the rows and epsilon. It makes three passes, so that no row waits for its own sums."""
     width, rows = sizes[2], range(chunk * sizes[1], min((chunk + 1) * sizes[1], sizes[0]))
-    averager, scales, zero, one = _averager(scratch, width), floats(buffers[2]), np.float32(0), np.float32(1)
+    averager, scales, zero, one = _averager(scratch, width), floats(buffers[3]), np.float32(0), np.float32(1)
     for row in rows:
         x = skip(floats(buffers[0]), row * width)
-        _combine(skip(floats(buffers[1]), row * width), x, one, x, zero, -dot(x, averager, width), width)
+        _combine(skip(floats(buffers[2]), row * width), x, one, x, zero, -dot(x, averager, width), width)
     for row in rows:
-        y = skip(floats(buffers[1]), row * width)
-        scales[row] = one / np.sqrt(dot(y, y, width) * averager[0] + np.float32(NORM_EPSILON))
+        y = skip(floats(buffers[2]), row * width)
+        scales[row] = one / np.sqrt(dot(y, y, width) * averager[0] + floats(buffers[1])[0])
     for row in rows:
-        y = skip(floats(buffers[1]), row * width)
+        y = skip(floats(buffers[2]), row * width)
         _combine(y, y, scales[row], y, zero, zero, width)
 
 
@@ -59,22 +58,22 @@ def backward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: i
         _combine(skip(floats(buffers[3]), row * width), d_y, scale, y, -scale * along, -scale * mean, width)
 
 
-def _launch(*arrays: Array) -> list[Array]:
-    (n_rows, width), is_backward = arrays[0].shape, len(arrays) > 1
+def _launch(is_backward: bool, rows: Array, *others: ArrayLike) -> list[Array]:
+    n_rows, width = rows.shape
     per_chunk, n_chunks = share_out(n_rows, 20 + width // 2)
     return launch(
         backward_kernel if is_backward else forward_kernel,
         [n_rows, per_chunk, width],
-        arrays,
+        [rows, *others],
         [(n_rows, width)] if is_backward else [(n_rows, width), (n_rows,)],
         n_chunks=n_chunks,
         scratch=width // LANES + 1,
     )
 
 
-def forward(rows: Array) -> list[Array]:
-    return _launch(rows)
+def forward(epsilon: float, rows: Array) -> list[Array]:
+    return _launch(False, rows, np.float32([epsilon]))
 
 
 def backward(_: Array, result: Array, scales: Array, d_result: Array) -> list[Array]:
-    return _launch(result, scales, d_result)
+    return _launch(True, result, scales, d_result)

@@ -7,6 +7,7 @@ from ketformer.engine.native.memory import Pointer, floats, kernel, skip
 from ketformer.engine.native.products import add_product
 from ketformer.engine.native.simd import LANES, clear, lanes_of
 from ketformer.engine.native.strips import read_columns, read_strip, write_columns, write_strip
+from ketformer.engine.native.sums import TERMS, add_all, carry_all
 
 _BLOCK = 64  # rows at a time
 
@@ -49,6 +50,7 @@ def backward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: i
     """The matrices' gradient gets a part for each chunk."""
     first, n_groups, n_in, n_out = chunk * sizes[1], sizes[2], sizes[3], sizes[4]
     n_rows, strips = min(sizes[1], sizes[0] - first), skip(scratch, _BLOCK)
+    n_wholes = n_in if n_rows > TERMS else 0
     for group in range(n_groups):
         at, weights = first * n_groups + group, skip(floats(buffers[1]), group * n_in * n_out)
         x, d_result = skip(floats(buffers[0]), at * n_in), skip(floats(buffers[2]), at * n_out)
@@ -59,13 +61,16 @@ def backward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: i
                 strip[column * LANES] = weights[row * n_out + column]
         _multiply(skip(floats(buffers[3]), at * n_in), d_result, strips, scratch, n_rows, n_groups, n_out, n_in)
         for column in range(0, n_out, LANES):
-            clear(strips, n_in)
+            clear(strips, n_in + n_wholes)
             for block in range(0, n_rows, _BLOCK):
                 count = min(_BLOCK, n_rows - block)
                 read_strip(
                     scratch, skip(d_result, block * n_groups * n_out + column), count, n_groups * n_out, n_out - column
                 )
                 add_product(strips, skip(x, block * n_groups * n_in), 1, n_groups * n_in, scratch, n_in, count)
+                if n_wholes and (block + _BLOCK) % TERMS == 0:
+                    carry_all(skip(strips, n_in), strips, n_in)
+            add_all(strips, skip(strips, n_in), n_wholes)
             d_weights = skip(floats(buffers[4]), (chunk * n_groups + group) * n_in * n_out)
             write_columns(d_weights, strips, n_in, n_out, column)
 
@@ -79,7 +84,7 @@ def _launch(x: Array, weights: Array, *d_result: Array) -> list[Array]:
         [x, weights, *d_result],
         [x.shape, (n_chunks, *weights.shape)] if d_result else [(n_rows, n_groups, n_out)],
         n_chunks=n_chunks,
-        scratch=_BLOCK + (n_in + LANES) * (n_out + LANES) // LANES,
+        scratch=_BLOCK + n_in + (n_in + LANES) * (n_out + LANES) // LANES,
     )
 
 

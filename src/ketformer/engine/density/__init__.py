@@ -1,5 +1,8 @@
-"""Mixed states, with depolarising noise after every gate."""
+"""Mixed states: noisy circuits as channels on a density matrix's Pauli coefficients.
 
-from ketformer.engine.density.simulate import noisy_chances
+`channels` describes a noisy circuit, `tables` fuses it into steps, and `simulate` runs them on `kernel` or `xla`.
+"""
 
-__all__ = ["noisy_chances"]
+from ketformer.engine.density.simulate import noisy_probabilities, outcome_probabilities
+
+__all__ = ["noisy_probabilities", "outcome_probabilities"]

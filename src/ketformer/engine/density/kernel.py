@@ -1,114 +1,197 @@
-"""The CPU kernel for the steps of `tables`, with one circuit in each SIMD lane and one tile of lanes in each chunk."""
+"""The CPU kernel for the steps of `tables`, with one circuit in each SIMD lane.
 
-from ketformer.engine.density.tables import (
-    HIGH_SHIFT,
-    IS_CNOT,
-    IS_ROTATION,
-    LOW_SHIFT,
-    N_COLUMNS,
-    N_PAIRS,
-    PARTNERS,
-    SIGNS,
-)
+Its arguments are the steps, each term's slot and scale, each permutation's targets and sources, the coefficients to
+pick, the terms' constant maps, the permutations' factors, and the angles.
+"""
+
+from typing import NamedTuple
+
+from ketformer.engine.density import passes
+from ketformer.engine.density.passes import MAP_SIZE, N_PAIRS
+from ketformer.engine.density.tables import Step
 from ketformer.engine.native.functions import sin_cos
-from ketformer.engine.native.memory import Pointer, floats, inlined, integers, kernel, skip
-from ketformer.engine.native.simd import LANES, Vector, clear, splat
+from ketformer.engine.native.memory import Pointer, floats, inlined, integers, kernel, region, skip
+from ketformer.engine.native.simd import LANES, clear, splat
 from ketformer.engine.native.strips import read_columns, write_columns
 
-_LOW_BITS = 0x5555555555555555  # of each base-4 digit
-_N_FACTORS = 2 * N_PAIRS
+_STEP_WIDTH = len(Step._fields)
+_TERM_SIZE = MAP_SIZE + 2  # the product of its step's terms so far, and its angle's sine and cosine
+_SINE, _COSINE = MAP_SIZE, MAP_SIZE + 1
 
 
-def scratch_size(size: int, n_steps: int, n_picks: int, n_states: int) -> int:
-    return _N_FACTORS + n_steps + n_picks + n_states * size
+class Sizes(NamedTuple):
+    size: int
+    n_steps: int
+    n_terms: int
+    n_angles: int
+    n_picks: int
+    batch: int
+    tiles_per_chunk: int
+    segment_length: int
+
+
+class _Workspace(NamedTuple):
+    steps: Pointer
+    slots: Pointer
+    scales: Pointer
+    offsets: Pointer
+    picks: Pointer
+    constants: Pointer
+    factors: Pointer
+    angles: Pointer  # going backward, their gradient takes their place
+    picked: Pointer
+    d_map: Pointer
+    terms: Pointer
+    states: Pointer
+
+
+def scratch_size(sizes: Sizes, n_states: int) -> int:
+    return sizes.n_angles + sizes.n_picks + 2 * MAP_SIZE + _TERM_SIZE * sizes.n_terms + n_states * sizes.size
 
 
 @inlined
-def _pair(string: int, high: int, low: int) -> int:
-    return (string >> high & 3) << 2 | string >> low & 3
+def _open(h: Pointer, buffers: Pointer, scratch: Pointer) -> tuple[Sizes, _Workspace]:
+    sizes = Sizes(h[0], h[1], h[2], h[3], h[4], h[5], h[6], h[7])
+    at_map = sizes.n_angles + sizes.n_picks
+    return sizes, _Workspace(
+        integers(buffers[0]),
+        integers(buffers[1]),
+        floats(buffers[2]),
+        integers(buffers[3]),
+        integers(buffers[4]),
+        floats(buffers[5]),
+        floats(buffers[6]),
+        region(scratch, 0, sizes.n_angles),
+        region(scratch, sizes.n_angles, sizes.n_picks),
+        region(scratch, at_map, 2 * MAP_SIZE),
+        region(scratch, at_map + 2 * MAP_SIZE, _TERM_SIZE * sizes.n_terms),
+        skip(scratch, at_map + 2 * MAP_SIZE + _TERM_SIZE * sizes.n_terms),
+    )
+
+
+@inlined
+def _step(space: _Workspace, number: int) -> Step:
+    s = skip(space.steps, _STEP_WIDTH * number)
+    return Step(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7])
+
+
+@inlined
+def _state(space: _Workspace, sizes: Sizes, number: int) -> Pointer:
+    return region(space.states, number * sizes.size, sizes.size)
+
+
+@inlined
+def _columns(sizes: Sizes, chunk: int) -> range:
+    width = sizes.tiles_per_chunk * LANES
+    return range(chunk * width, min((chunk + 1) * width, sizes.batch), LANES)
 
 
 @kernel
-def _apply(
-    step: Pointer, angle: Vector, shrinks: Pointer, factors: Pointer, old: Pointer, new: Pointer, size: int
-) -> None:
-    sin, cos = sin_cos(angle)
-    for pair in range(N_PAIRS):
-        shrink, sign = splat(shrinks[step[IS_CNOT]] if pair else 1.0), step[SIGNS + pair]
-        factors[2 * pair], factors[2 * pair + 1] = shrink * cos if sign else shrink, shrink * sin * sign
-    high, low, partners = step[HIGH_SHIFT], step[LOW_SHIFT], skip(step, PARTNERS)  # read once: `new` might alias them
-    for string in range(size):
-        pair = _pair(string, high, low)
-        new[string] = factors[2 * pair] * old[string] + factors[2 * pair + 1] * old[string ^ partners[pair]]
+def _multiply_terms(space: _Workspace, step: Step) -> None:
+    for entry in range(MAP_SIZE):
+        space.terms[_TERM_SIZE * step.first + entry] = splat(space.constants[MAP_SIZE * step.first + entry])
+    for term in range(step.first + 1, step.end):
+        own, constant = skip(space.terms, _TERM_SIZE * term), skip(space.constants, MAP_SIZE * term)
+        sine, cosine = sin_cos(space.angles[space.slots[term]] * space.scales[term])
+        own[_SINE], own[_COSINE] = sine, cosine
+        for column in range(4):
+            before = skip(own, column - _TERM_SIZE)
+            z, x, y = before[0], cosine * before[4] - sine * before[8], sine * before[4] + cosine * before[8]
+            for row in range(0, MAP_SIZE, 4):
+                value = constant[row + 1] * z + constant[row + 2] * x + constant[row + 3] * y
+                own[row + column] = value if column else value + constant[row]
 
 
 @kernel
-def _slope(step: Pointer, state: Pointer, cotangent: Pointer, size: int) -> Vector:
-    """The derivative by a rotation's angle, from the state and its cotangent just after it."""
-    slope = splat(0.0)
-    for string in range(size):
-        pair = _pair(string, step[HIGH_SHIFT], step[LOW_SHIFT])
-        if step[SIGNS + pair]:
-            slope += cotangent[string] * step[SIGNS + pair] * state[string ^ step[PARTNERS + pair]]
-    return slope
+def _pull_back_terms(space: _Workspace, step: Step) -> None:
+    """Take the map's gradient back through its terms, and add to the gradients of their angles."""
+    for term in range(step.end - 1, step.first, -1):
+        own, c = skip(space.terms, _TERM_SIZE * term), skip(space.constants, MAP_SIZE * term)
+        sine, cosine, gradient = own[_SINE], own[_COSINE], splat(0.0)
+        for column in range(4):
+            d, before = skip(space.d_map, column), skip(own, column - _TERM_SIZE)
+            z = c[1] * d[0] + c[5] * d[4] + c[9] * d[8]
+            x, y = c[2] * d[0] + c[6] * d[4] + c[10] * d[8], c[3] * d[0] + c[7] * d[4] + c[11] * d[8]
+            x, y = cosine * x + sine * y, cosine * y - sine * x
+            d[0], d[4], d[8], gradient = z, x, y, gradient + y * before[4] - x * before[8]
+        space.angles[space.slots[term]] += gradient * space.scales[term]
 
 
 @kernel
-def _start(sizes: Pointer, buffers: Pointer, scratch: Pointer, tile: int) -> tuple[Pointer, Pointer, Pointer]:
-    """Read a tile's angles and set the first state to |0...0>. Return the angles, room for picks, and the states."""
-    size, n_steps, n_picks, batch = sizes[0], sizes[1], sizes[2], sizes[3]
-    angles = skip(scratch, _N_FACTORS)
-    states = skip(angles, n_steps + n_picks)
-    read_columns(angles, floats(buffers[3]), n_steps, batch, tile * LANES)
-    for string in range(size):
-        states[string] = splat(0.0 if (string ^ string >> 1) & _LOW_BITS else 1.0)  # strings of I and Z only
-    return angles, skip(angles, n_steps), states
+def _start(space: _Workspace, sizes: Sizes, angles: Pointer, column: int) -> None:
+    """Build every step's map for one tile."""
+    read_columns(space.angles, angles, sizes.n_angles, sizes.batch, column)
+    for number in range(sizes.n_steps):
+        if not _step(space, number).is_pair:
+            _multiply_terms(space, _step(space, number))
 
 
 @kernel
-def forward(sizes: Pointer, buffers: Pointer, scratch: Pointer, tile: int) -> None:
-    """(steps, picks, shrinks, angles) -> the picked coefficients. It needs two states."""
-    size, n_steps, n_picks, batch = sizes[0], sizes[1], sizes[2], sizes[3]
-    steps, picks, shrinks = integers(buffers[0]), integers(buffers[1]), floats(buffers[2])
-    angles, picked, state = _start(sizes, buffers, scratch, tile)
-    spare = skip(state, size)
-    for at in range(n_steps):
-        _apply(skip(steps, at * N_COLUMNS), angles[at], shrinks, scratch, state, spare, size)
-        state, spare = spare, state
-    for pick in range(n_picks):
-        picked[pick] = state[picks[pick]]
-    write_columns(floats(buffers[4]), picked, n_picks, batch, tile * LANES)
+def _apply(space: _Workspace, number: int, old: Pointer, new: Pointer) -> None:
+    step = _step(space, number)
+    if step.is_pair:
+        targets, factors = skip(space.offsets, 2 * N_PAIRS * step.first), skip(space.factors, N_PAIRS * step.first)
+        passes.permute(step.free, targets, skip(targets, N_PAIRS), factors, old, new)
+    else:
+        passes.apply_map(step, skip(space.terms, _TERM_SIZE * (step.end - 1)), old, new)
+
+
+@inlined
+def _pull_back(space: _Workspace, number: int, old: Pointer, d_new: Pointer, d_old: Pointer) -> None:
+    step = _step(space, number)
+    if step.is_pair:
+        targets, factors = skip(space.offsets, 2 * N_PAIRS * step.first), skip(space.factors, N_PAIRS * step.first)
+        passes.permute(step.free, skip(targets, N_PAIRS), targets, factors, d_new, d_old)
+        return
+    passes.pull_back_map(step, skip(space.terms, _TERM_SIZE * (step.end - 1)), d_new, d_old)
+    if step.end > step.first + 1:
+        passes.map_gradient(step, old, d_new, space.d_map)
+        _pull_back_terms(space, step)
 
 
 @kernel
-def backward(sizes: Pointer, buffers: Pointer, scratch: Pointer, tile: int) -> None:
-    """`forward`'s arguments and its result's cotangent -> the angles' cotangent. It needs 2 * length + 3 states."""
-    size, n_steps, n_picks, batch, length = sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]
-    steps, picks, shrinks = integers(buffers[0]), integers(buffers[1]), floats(buffers[2])
-    angles, picked, starts = _start(sizes, buffers, scratch, tile)
-    trail = skip(starts, (length + 1) * size)
-    cotangent, spare = skip(trail, length * size), skip(trail, (length + 1) * size)
-    n_segments, state = -(-n_steps // length), starts
-    for at in range((n_segments - 1) * length):
-        ends_segment = (at + 1) % length == 0
-        following = skip(starts, (at + 1) // length * size) if ends_segment else skip(trail, at % 2 * size)
-        _apply(skip(steps, at * N_COLUMNS), angles[at], shrinks, scratch, state, following, size)
-        state = following
+def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
+    """Gives the picked coefficients. It needs two states."""
+    sizes, space = _open(header, buffers, scratch)
+    for column in _columns(sizes, chunk):
+        _start(space, sizes, floats(buffers[7]), column)
+        space.states[0] = splat(1.0)  # the state of no wires
+        for number in range(sizes.n_steps):
+            _apply(space, number, _state(space, sizes, number & 1), _state(space, sizes, ~number & 1))
+        for pick in range(sizes.n_picks):
+            space.picked[pick] = _state(space, sizes, sizes.n_steps & 1)[space.picks[pick]]
+        write_columns(floats(buffers[8]), space.picked, sizes.n_picks, sizes.batch, column)
 
-    read_columns(picked, floats(buffers[4]), n_picks, batch, tile * LANES)
-    clear(cotangent, size)
-    for pick in range(n_picks):
-        cotangent[picks[pick]] += picked[pick]
-    for segment in range(n_segments - 1, -1, -1):
-        first, stop, state = segment * length, min(n_steps, (segment + 1) * length), skip(starts, segment * size)
-        for at in range(first, stop):
-            following = skip(trail, (at - first) * size)
-            _apply(skip(steps, at * N_COLUMNS), angles[at], shrinks, scratch, state, following, size)
-            state = following
-        for at in range(stop - 1, first - 1, -1):
-            step, angle, slope = skip(steps, at * N_COLUMNS), angles[at], splat(0.0)
-            if step[IS_ROTATION]:  # its transpose turns the other way; H and CNOT are their own
-                angle, slope = -angle, _slope(step, skip(trail, (at - first) * size), cotangent, size)
-            _apply(step, angle, shrinks, scratch, cotangent, spare, size)
-            cotangent, spare, angles[at] = spare, cotangent, slope
-    write_columns(floats(buffers[5]), angles, n_steps, batch, tile * LANES)
+
+@inlined
+def _state_before(space: _Workspace, sizes: Sizes, number: int) -> Pointer:
+    """Each segment's first state has a place of its own. All segments share the places of the others."""
+    segment, within = number // sizes.segment_length, number % sizes.segment_length
+    return _state(space, sizes, 2 + within if within else 2 + sizes.segment_length + segment)
+
+
+@kernel
+def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
+    """Also takes the picked coefficients' gradient, and gives the angles'.
+
+    It needs two states, and one more for each segment and for each step of a segment.
+    """
+    sizes, space = _open(header, buffers, scratch)
+    for column in _columns(sizes, chunk):
+        _start(space, sizes, floats(buffers[7]), column)
+        _state_before(space, sizes, 0)[0] = splat(1.0)
+        for number in range(sizes.n_steps - 1):
+            _apply(space, number, _state_before(space, sizes, number), _state_before(space, sizes, number + 1))
+        d_new, d_old = _state(space, sizes, 0), _state(space, sizes, 1)
+        read_columns(space.picked, floats(buffers[8]), sizes.n_picks, sizes.batch, column)
+        clear(d_new, sizes.size)
+        clear(space.angles, sizes.n_angles)
+        for pick in range(sizes.n_picks):
+            d_new[space.picks[pick]] += space.picked[pick]
+        for number in range(sizes.n_steps - 1, -1, -1):
+            _pull_back(space, number, _state_before(space, sizes, number), d_new, d_old)
+            d_new, d_old = d_old, d_new
+            if number > 0 and number % sizes.segment_length == 0:  # run the segment before this one again
+                for again in range(number - sizes.segment_length, number - 1):
+                    _apply(space, again, _state_before(space, sizes, again), _state_before(space, sizes, again + 1))
+        write_columns(floats(buffers[9]), space.angles, sizes.n_angles, sizes.batch, column)

@@ -4,8 +4,17 @@ import math
 
 import numpy as np
 
-from ketformer.engine.native.memory import inlined
-from ketformer.engine.native.simd import Vector, low_bits_as_exponent, nearest, splat, where_less
+from ketformer.engine.native.memory import inlined, kernel
+from ketformer.engine.native.simd import (
+    Vector,
+    any_less,
+    library_cos,
+    library_sin,
+    low_bits_as_exponent,
+    nearest,
+    splat,
+    where_less,
+)
 
 
 @inlined
@@ -23,23 +32,28 @@ _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(7)))
 _PI_HIGH = round(math.pi * 2**6) / 2**6
 _PI_MIDDLE = round((math.pi - _PI_HIGH) * 2**21) / 2**21
 _PI_LOW = math.pi - _PI_HIGH - _PI_MIDDLE
+_HUGE = 2.0**16  # from about here, those products are no longer exact
+
+
+@kernel
+def _with_huge_angles(x: Vector, sine: Vector, cosine: Vector) -> tuple[Vector, Vector]:
+    """Other lanes stay as they are, so that no lane's rounding depends on another."""
+    return where_less(_HUGE**2, x * x, library_sin(x), sine), where_less(_HUGE**2, x * x, library_cos(x), cosine)
 
 
 @inlined
 def sin_cos(x: Vector) -> tuple[Vector, Vector]:
-    turns = nearest(x * (1 / np.pi))
-    x = x - turns * _PI_HIGH - turns * _PI_MIDDLE - turns * _PI_LOW
-    # Past 2**24, floats are too sparse to name an angle. Keep the result on the unit circle there too.
-    x = where_less(2.0, x, 2.0, where_less(x, -2.0, -2.0, x))
-    odd = turns - 2.0 * nearest(0.5 * turns)
-    sign, square = 1.0 - 2.0 * odd * odd, x * x
-    return sign * x * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
+    half_periods = nearest(x * (1 / np.pi))
+    rest = x - half_periods * _PI_HIGH - half_periods * _PI_MIDDLE - half_periods * _PI_LOW
+    odd = half_periods - 2.0 * nearest(0.5 * half_periods)
+    sign, square = 1.0 - 2.0 * odd * odd, rest * rest
+    sine, cosine = sign * rest * polynomial(square, _SINE), sign * polynomial(square, _COSINE)
+    return _with_huge_angles(x, sine, cosine) if any_less(_HUGE**2, x * x) else (sine, cosine)
 
 
 _ROUNDER = 1.5 * 2**23 + 127  # adding it rounds a float, and leaves its biased exponent in the low bits
-_EXP2 = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial).coef[::-1]
-)
+_FIT = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial)
+_EXP2 = (*_FIT.coef[:0:-1], np.float64(1))  # exactly 1 at 0, or rescaling a long sum block by block would compound
 
 
 @inlined

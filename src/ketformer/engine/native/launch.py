@@ -1,7 +1,6 @@
 """Compile a Numba function once per machine, and call it from JAX."""
 
 import hashlib
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numba
 import numpy as np
 from jaxtyping import Array, ArrayLike
-from joblib import cpu_count
 from llvmlite import binding
-from numba.core import event
 
+from ketformer.engine.machine import n_cores
 from ketformer.engine.native import ffi
-from ketformer.engine.native.memory import address_of, inlined, integers, skip, words
-from ketformer.engine.native.simd import LANES, VECTOR_BYTES, vectors
+from ketformer.engine.native.bounds import CHECKED
+from ketformer.engine.native.cache import c_function
+from ketformer.engine.native.memory import address_of, as_number, inlined, integers, region, skip, skip_bytes, words
+from ketformer.engine.native.simd import LANES, VECTOR_BYTES, splat, vectors
 
 ENGINE_FOLDER = Path(__file__).parents[1]
 _CHUNK_CYCLES = 100_000  # some 30 us of work, enough to wake a thread for
@@ -31,18 +30,6 @@ _worker_address: Any = None
 _registration = threading.Lock()
 
 
-class _CompileNotice(event.Listener):
-    announced = False
-
-    def on_start(self, _: Any) -> None:
-        if not _CompileNotice.announced:
-            _CompileNotice.announced = True
-            print("ketformer: compiling a CPU kernel. This happens once per machine.", file=sys.stderr, flush=True)
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
 @cache
 def _source_digest() -> str:
     """Numba's cache misses changes to callees in other files, so key it on all of the engine's source."""
@@ -51,15 +38,19 @@ def _source_digest() -> str:
 
 @inlined
 def _scratch(buffers: Any, worker: int) -> Any:
+    """In the checked mode it starts as NaN, so that a read of what was never written shows."""
     sizes = integers(buffers[0])
-    aligned = -(-buffers[sizes[3]] // VECTOR_BYTES) * VECTOR_BYTES
-    return skip(vectors(aligned), worker * sizes[2])
+    start = vectors(buffers[sizes[3]])
+    scratch = region(skip_bytes(start, -as_number(start) % VECTOR_BYTES), worker * sizes[2], sizes[2])
+    for index in range(sizes[2] if CHECKED else 0):
+        scratch[index] = splat(np.nan)
+    return scratch
 
 
 @cache
 def _register(work: Callable[..., None]) -> str:
     global _work, _worker_address
-    name = f"{work.__module__}.{work.__name__}".replace(".", "_")
+    name = f"{work.__module__}.{work.__name__}".replace(".", "_") + "_checked" * CHECKED
     cache_key = f"{name} {LANES} {_source_digest()}"
 
     def worker(job: int) -> int:
@@ -68,7 +59,7 @@ def _register(work: Callable[..., None]) -> str:
         sizes, scratch = skip(integers(buffers[0]), _N_OWN_SIZES), _scratch(buffers, ffi.join_job(job))
         chunk = ffi.claim_chunk(job)
         while chunk >= 0:
-            _work(sizes, skip(buffers, 1), scratch, chunk)
+            _work(sizes, region(buffers, 1, integers(buffers[0])[3] - 1), scratch, chunk)
             chunk = ffi.claim_chunk(job)
         ffi.leave_job(job)
         return 0
@@ -81,22 +72,16 @@ def _register(work: Callable[..., None]) -> str:
     # Processes that fill the cache at once must not share an index, which Numba names after the function.
     worker.__qualname__, handler.__qualname__ = f"{name}_worker", f"{name}_handler"
     _work, _worker_address = work, address_of(name)
-    compile_cached = numba.cfunc("int64(int64)", cache=True, error_model="numpy")
-    with event.install_listener("numba:compile", _CompileNotice()):
-        binding.add_symbol(name, compile_cached(worker).address)
-        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(compile_cached(handler).ctypes), platform="cpu")
+    binding.add_symbol(name, c_function(worker).address)
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(c_function(handler).ctypes), platform="cpu")
     return name
 
 
-@cache
-def n_cores() -> int:
-    return int(cpu_count())
-
-
-def share_out(n_items: int, cycles: float) -> tuple[int, int]:
+def share_out(n_items: int, cycles: float, at_most: int | None = None) -> tuple[int, int]:
     """Items in a chunk, and chunks, for items that each take about `cycles`. The number of cores plays no part."""
     wanted = int(np.clip(n_items * cycles // _CHUNK_CYCLES, 1, min(n_items, _MAX_CHUNKS)))
     per_chunk = -(-n_items // (1 << wanted.bit_length() - 1))  # a power of two shares out evenly among cores
+    per_chunk = min(per_chunk, at_most or per_chunk)
     return per_chunk, -(-n_items // per_chunk)
 
 
@@ -120,6 +105,6 @@ def launch(
         name = _register(work)
     n_workers, n_buffers = min(n_chunks, n_cores()), 1 + len(arguments) + len(results) + 2
     outputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in (*results, (n_workers * scratch + 1, LANES))]
-    job = jax.ShapeDtypeStruct((ffi.BUFFERS + n_buffers, 2), np.int32)
+    job = jax.ShapeDtypeStruct((ffi.job_words(n_buffers), 2), np.int32)
     header = np.array([n_workers, n_chunks, scratch, n_buffers - 2, *sizes], np.int32)
     return list(jax.ffi.ffi_call(name, [*outputs, job], vmap_method="sequential")(header, *arguments)[:-2])

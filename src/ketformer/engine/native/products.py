@@ -1,7 +1,8 @@
 """A matrix of numbers times columns of vectors."""
 
 from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
-from ketformer.engine.native.simd import Vector, splat
+from ketformer.engine.native.simd import Vector, clear, splat
+from ketformer.engine.native.sums import TERMS, add_all, carry_all
 
 
 @kernel
@@ -24,6 +25,23 @@ def add_product(
         for k in range(n_columns):
             a += matrix[row * row_step + k * column_step] * column[k]
         result[row] = a
+
+
+@inlined
+def long_product(
+    result: Pointer, matrix: Pointer, row_step: int, column_step: int, column: Pointer, n_rows: int, n_columns: int
+) -> None:
+    """Set `result` to the product, for any number of columns. It needs room for twice `n_rows`."""
+    wholes, n_wholes = skip(result, n_rows), n_rows if n_columns > TERMS else 0
+    clear(result, n_rows + n_wholes)
+    for first in range(0, n_columns, TERMS):
+        count = min(TERMS, n_columns - first)
+        add_product(
+            result, skip(matrix, first * column_step), row_step, column_step, skip(column, first), n_rows, count
+        )
+        if n_wholes:
+            carry_all(wholes, result, n_rows)
+    add_all(result, wholes, n_wholes)
 
 
 WIDE = 3  # with four rows, twelve sums: as many as AVX2's sixteen registers allow

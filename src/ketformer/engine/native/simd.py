@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from ketformer.engine.native.bounds import accessed, bare, moved, pointer_type
 from ketformer.engine.native.memory import Pointer, inlined, pointer_to
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
@@ -78,7 +79,8 @@ def load(_: Any, source: Any, offset: Any) -> Any:
     """LANES floats from `source[offset]` on, at any alignment."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.bitcast(builder.gep(args[0], [args[1]]), _REGISTER.as_pointer()), align=4)
+        first = accessed(context, builder, source, args[0], args[1], LANES)
+        return builder.load(builder.bitcast(first, _REGISTER.as_pointer()), align=4)
 
     return _vector(source, types.int64), emit
 
@@ -86,7 +88,8 @@ def load(_: Any, source: Any, offset: Any) -> Any:
 @intrinsic
 def store(_: Any, target: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], builder.bitcast(builder.gep(args[0], [args[1]]), _REGISTER.as_pointer()), align=4)
+        first = accessed(context, builder, target, args[0], args[1], LANES)
+        builder.store(args[2], builder.bitcast(first, _REGISTER.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return types.none(target, types.int64, _vector), emit
@@ -95,8 +98,12 @@ def store(_: Any, target: Any, offset: Any, value: Any) -> Any:
 @intrinsic
 def lanes_of(_: Any, source: Any) -> Any:
     """A pointer to vectors, read as a pointer to their floats."""
-    result = types.CPointer(types.float32)
-    return result(source), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(result))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = bare(context, builder, source, args[0])
+        return moved(builder, args[0], builder.bitcast(first, ir.FloatType().as_pointer()))
+
+    return pointer_type(types.float32)(source), emit
 
 
 @intrinsic
@@ -112,15 +119,16 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(_vector), emit
 
 
-@intrinsic
-def nearest(_: Any, value: Any) -> Any:
-    """Round to the nearest whole number."""
-
+def _in_each_lane(name: str) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name, kind = f"llvm.rint.v{LANES}f32", ir.FunctionType(_REGISTER, [_REGISTER])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        kind = ir.FunctionType(_REGISTER, [_REGISTER])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), args)
 
-    return _vector(_vector), emit
+    return intrinsic(lambda _, value: (_vector(_vector), emit))
+
+
+nearest = _in_each_lane("rint")  # the nearest whole number
+library_sin, library_cos = _in_each_lane("sin"), _in_each_lane("cos")  # the C library's: slow, but right for any angle
 
 
 @intrinsic

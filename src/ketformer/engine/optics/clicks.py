@@ -8,7 +8,7 @@ from ketformer.engine.optics.mesh import transfer
 
 
 def metric(circuit: ScoreCircuit) -> Float[Array, "*shape modes modes"]:
-    """The matrix G for which tokens that differ by d give no click with the chance exp(-d^T G d / 2).
+    """The matrix G for which tokens that differ by d give no click with the probability exp(-d^T G d / 2).
 
     Mode k holds a Poisson number of photons with the mean transmission_k |(U gain d)_k|^2 / 2.
     """

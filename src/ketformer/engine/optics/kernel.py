@@ -1,9 +1,7 @@
 """The CPU kernel for meshes: send the identity through the beamsplitters, with a column in each lane."""
 
 from collections.abc import Callable
-from functools import partial
 
-import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -60,10 +58,10 @@ def backward(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
     """Undo the beamsplitters on the matrix and on its gradient, as the qubit kernel does."""
     n_meshes, per_chunk, n_modes, count = sizes[0], sizes[1], sizes[2], sizes[3]
     tops, rows, d_rows = integers(buffers[0]), scratch, skip(scratch, 2 * n_modes)
-    slopes, table = skip(scratch, 4 * n_modes), skip(scratch, 4 * n_modes + 2 * count)
+    d_angles, table = skip(scratch, 4 * n_modes), skip(scratch, 4 * n_modes + 2 * count)
     for mesh in range(chunk * per_chunk, min((chunk + 1) * per_chunk, n_meshes)):
         _load_angles(table, skip(floats(buffers[1]), mesh * count), skip(floats(buffers[2]), mesh * count), count)
-        clear(slopes, 2 * count)
+        clear(d_angles, 2 * count)
         for first in range(0, n_modes, LANES):
             read_columns(rows, skip(floats(buffers[3]), mesh * 2 * n_modes * n_modes), 2 * n_modes, n_modes, first)
             read_columns(d_rows, skip(floats(buffers[4]), mesh * 2 * n_modes * n_modes), 2 * n_modes, n_modes, first)
@@ -75,12 +73,12 @@ def backward(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
                 ur, ui, vr, vi = d_pair[0], d_pair[1], d_pair[2], d_pair[3]
                 d_cosine = ur * ar + ui * ai + vr * br + vi * bi
                 d_real, d_imaginary = vr * ar + vi * ai - ur * br - ui * bi, ui * br - ur * bi + vi * ar - vr * ai
-                slopes[2 * index] += cosine * (cos_phi * d_real + sin_phi * d_imaginary) - sine * d_cosine
-                slopes[2 * index + 1] += sine * (cos_phi * d_imaginary - sin_phi * d_real)
+                d_angles[2 * index] += cosine * (cos_phi * d_real + sin_phi * d_imaginary) - sine * d_cosine
+                d_angles[2 * index + 1] += sine * (cos_phi * d_imaginary - sin_phi * d_real)
                 _split(d_pair, cosine, -sine * cos_phi, -sine * sin_phi)
         for index in range(count):
-            floats(buffers[5])[mesh * count + index] = total(slopes[2 * index])
-            floats(buffers[6])[mesh * count + index] = total(slopes[2 * index + 1])
+            floats(buffers[5])[mesh * count + index] = total(d_angles[2 * index])
+            floats(buffers[6])[mesh * count + index] = total(d_angles[2 * index + 1])
 
 
 def _launch(work: Callable[..., None], mesh: Mesh, results: list[tuple[int, ...]], *arrays: Array) -> list[Array]:
@@ -96,20 +94,11 @@ def _launch(work: Callable[..., None], mesh: Mesh, results: list[tuple[int, ...]
     )
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def on_kernel(
+def matrices(
     mesh: Mesh, theta: Float[Array, "count beamsplitters"], phi: Float[Array, "count beamsplitters"]
-) -> Float[Array, "count modes 2 modes"]:
-    return _remember(mesh, theta, phi)[0]
+) -> list[Float[Array, "count modes 2 modes"]]:
+    return _launch(forward, mesh, [(len(theta), mesh.n_modes, 2, mesh.n_modes)], theta, phi)
 
 
-def _remember(mesh: Mesh, theta: Array, phi: Array) -> tuple[Array, tuple[Array, ...]]:
-    (matrices,) = _launch(forward, mesh, [(len(theta), mesh.n_modes, 2, mesh.n_modes)], theta, phi)
-    return matrices, (theta, phi, matrices)
-
-
-def _pull_back(mesh: Mesh, saved: tuple[Array, ...], d_matrices: Array) -> tuple[Array, ...]:
-    return tuple(_launch(backward, mesh, [saved[0].shape] * 2, *saved, d_matrices))
-
-
-on_kernel.defvjp(_remember, _pull_back)
+def gradients(mesh: Mesh, theta: Array, phi: Array, matrices: Array, d_matrices: Array) -> list[Array]:
+    return _launch(backward, mesh, [theta.shape] * 2, theta, phi, matrices, d_matrices)

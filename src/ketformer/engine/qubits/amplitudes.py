@@ -52,7 +52,7 @@ def times(states: Amplitudes, real: ArrayLike, imaginary: ArrayLike) -> Amplitud
 
 
 def inverse_root(square: Array) -> Array:
-    """1 / sqrt(square), with a finite value and slope at 0."""
+    """1 / sqrt(square), with a finite value and gradient at 0."""
     return lax.rsqrt(square + jnp.finfo(square.dtype).eps ** 3)
 
 

@@ -29,7 +29,7 @@ def _step_cycles(step: Step) -> float:
         return _matrix_cycles(len(step.wires))
     if step.kind == Kind.PHASE:
         return 3
-    return (4 if len(step.turns) > (1 if step.controls else 2) else 2) / 2 ** len(step.controls)
+    return (4 if len(step.rotations) > (1 if step.controls else 2) else 2) / 2 ** len(step.controls)
 
 
 def _cycles(parts: Sequence[Gate | Block]) -> float:
@@ -41,7 +41,7 @@ def _wires(gates: Iterable[Gate]) -> set[int]:
 
 
 def _grouped(runs: Sequence[_Run], n_wires: int) -> list[list[_Run]]:
-    """The longest groups on few wires. Going backward, a group begins with the turns that precede its entanglers."""
+    """The longest groups on few wires. Going backward, a group starts with the rotations before its entanglers."""
     groups, wires = [list[_Run]()], set[int]()
     for run in reversed(runs):
         if len(wires := wires | _wires(run.gates)) > n_wires and groups[-1]:

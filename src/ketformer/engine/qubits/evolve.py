@@ -103,7 +103,11 @@ def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: 
 
 
 def _weights_by_copy(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, shape: tuple[int, ...]) -> dict:
-    """The blocks, by place, that alone make a batch's last axis, if running it one copy at a time gains matrices."""
+    """Find weights that vary only along the last batch axis, as in one-vs-rest.
+
+    Looping over that axis makes them shared, so their gates can be fused. Return those blocks by their index in
+    `angles`, or nothing if no gates would be fused.
+    """
     rows = {n: block for n, block in enumerate(angles) if len(shape) > 1 and block.shape[:-1] == shape[-1:]}
     others = (block.shape[:-1] for n, block in enumerate(angles) if n not in rows)
     rest = jnp.broadcast_shapes(*others, () if initial is None else initial.shape[2:])
@@ -121,7 +125,7 @@ def _weights_by_copy(circuit: Circuit, angles: Blocks, initial: Amplitudes | Non
 def expect(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, paulis: Paulis, engine: Engine) -> Array:
     """The expectations in each evolved state, laid out (paulis, *reversed batch shape)."""
     shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
-    if 0 in shape or not (kernel := kernel_for(engine, arrays[0])):
+    if 0 in (*shape, len(paulis.strings)) or not (kernel := kernel_for(engine, arrays[0])):
         return paulis.expectations(reverse_batch(evolve(circuit, angles, initial, engine)))
     if rows := _weights_by_copy(circuit, angles, initial, shape):
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,16 +10,14 @@ from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from ketformer.circuit import Circuit
+from ketformer.circuit.stages import rewound, unwound
 from ketformer.circuit.states import Combination, Evolved, Given, Polynomial, Ring, State
 from ketformer.circuit.templates.preparation import magnitude
 from ketformer.engine.qubits.amplitudes import (
-    FUSED_TERMS,
     Amplitudes,
     broadcast,
-    contract,
     encode,
     inner,
-    inverse_root,
     normalise,
     real_inner,
     reverse_batch,
@@ -29,65 +27,34 @@ from ketformer.engine.qubits.amplitudes import (
 from ketformer.engine.qubits.evolve import Engine, evolve, expect, project
 from ketformer.engine.qubits.observables import Outcomes, Paulis
 from ketformer.engine.qubits.ring import needs_ring, ring_amplitudes
+from ketformer.engine.qubits.spans import Span
 
 
 class Unnormalised(Combination):
-    """Weighted sums as they are: what post-selection leaves, with the chance of success as its squared norm."""
+    """Weighted sums as they are: what post-selection leaves, with the probability of success as its squared norm."""
 
 
 class UnnormalisedPolynomial(Polynomial):
     """Likewise, with coefficients whose magnitudes are scaled to sum to 1."""
 
 
-class _Span(NamedTuple):
-    """Many states, as real combinations of a few that they all share. The sample axis is last, for vector units."""
-
-    basis: Amplitudes
-    gram: Float[Array, "basis basis"]
-    weights: Float[Array, "basis *reversed_shape"]
-
-    def amplitudes(self) -> Amplitudes:
-        return contract("aps,...s->ap...", self.basis, self.weights.T)
-
-
-def _quadratic(weights: Float[Array, "basis *shape"], matrices: Float[Array, "count basis basis"]) -> Array:
-    """w^T M w, with the matrices' axis first."""
-    if len(weights) > FUSED_TERMS:
-        return jnp.sum(contract("kst,t...->ks...", matrices, weights) * weights, 1)
-    matrices = jnp.expand_dims(matrices, range(3, 2 + weights.ndim))
-    return jnp.sum(jnp.sum(matrices * weights, 2) * weights, 1)
-
-
-def _fold(inner: Float[Array, "basis terms *rest"], outer: Float[Array, "terms sums *rest"]) -> Array:
-    """The weights of sums of sums."""
-    if outer.shape[1] > FUSED_TERMS:
-        return contract("...st,...tb->...sb", outer.T, inner.T).T
-    rank = max(inner.ndim, outer.ndim)
-    inner, outer = (jnp.expand_dims(part, range(part.ndim, rank)) for part in (inner, outer))
-    return jnp.sum(inner[:, :, None] * outer, 1)
-
-
-def _as_span(state: State, engine: Engine, later: tuple[Evolved, ...] = ()) -> _Span | None:
-    """Fold nested sums into one, and move circuits that do not vary (`later`) onto its terms, where that is cheaper."""
-    if isinstance(state, Evolved) and state.initial is not None and all(block.ndim == 1 for block in state.angles):
-        return _as_span(state.initial, engine, (state, *later))
-    if not isinstance(state, Combination) or jnp.iscomplexobj(state.weights):
+def _as_span(state: State, engine: Engine) -> Span | None:
+    """Fold nested sums into one, and move circuits that do not vary onto its terms, where that is cheaper."""
+    sums, later = unwound(state)
+    if not isinstance(sums, Combination) or jnp.iscomplexobj(sums.weights):
         return None
-    n_terms, n_sums, size = state.weights.shape[-1], math.prod(state.shape), 2**state.n_qubits
-    if nested := _as_span(state.terms, engine, later):
-        basis, gram, weights = nested.basis, nested.gram, _fold(nested.weights, state.weights.T)
-    elif len(state.terms.shape) == 1 and n_terms * (size + n_sums) < 2 * n_sums * size:
-        terms = state.terms
-        for node in later:
-            terms = terms.then(node.circuit, *node.angles)
-        basis, weights = amplitudes(terms, engine), state.weights.T
-        gram = real_inner(basis, basis)
+    if any(block.ndim > 1 for stage in later for block in stage.angles):
+        return None
+    terms, n_terms = rewound(sums.terms, later), sums.weights.shape[-1]
+    n_sums, size = math.prod(sums.shape), 2**sums.n_qubits
+    if nested := _as_span(terms, engine):
+        span = nested.combined(sums.weights.T)
+    elif len(terms.shape) == 1 and n_terms * (size + n_sums) < 2 * n_sums * size:
+        basis = amplitudes(terms, engine)
+        span = Span(basis, real_inner(basis, basis), sums.weights.T)
     else:
         return None
-    if isinstance(state, Unnormalised):
-        return _Span(basis, gram, weights)
-    floor = jnp.finfo(weights.dtype).eps * jnp.sum(weights * weights, 0)  # below this, rounding hides the norm
-    return _Span(basis, gram, weights * inverse_root(jnp.maximum(_quadratic(weights, gram[None])[0], floor)))
+    return span if isinstance(sums, Unnormalised) else span.normalised()
 
 
 def _polynomial(state: Polynomial, engine: Engine) -> Amplitudes:
@@ -155,7 +122,7 @@ def inner_products(
 def measure(state: State, observables: Paulis | Outcomes, engine: Engine) -> Float[Array, "*shape observables"]:
     span = _as_span(state, engine)
     if span and span.gram.size <= math.prod(state.shape):
-        return _quadratic(span.weights, observables.matrices(span.basis)).T
+        return span.expectations(observables.matrices(span.basis)).T
     if not span and isinstance(observables, Paulis) and is_swept(state):
         return expect(*_as_one_sweep(state, engine), observables, engine).T
     return jnp.moveaxis(observables.expectations(span.amplitudes() if span else amplitudes(state, engine)), 0, -1)

@@ -26,6 +26,8 @@ class Paulis(NamedTuple):
     strings: tuple[str, ...]
 
     def expectations(self, states: Amplitudes) -> Float[Array, "paulis *shape"]:
+        if not self.strings:
+            return jnp.zeros((0, *states.shape[2:]), states.dtype)
         return jnp.stack([jnp.sum(states * _apply_pauli(states, pauli), (0, 1)) for pauli in self.strings])
 
     def matrices(self, basis: Amplitudes) -> Float[Array, "paulis basis basis"]:
@@ -35,7 +37,7 @@ class Paulis(NamedTuple):
         )
 
 
-def _turn_to_z(states: Amplitudes, wire: int, letter: str) -> Amplitudes:
+def _rotate_to_z(states: Amplitudes, wire: int, letter: str) -> Amplitudes:
     """(P + Z) / sqrt(2) exchanges the eigenstates of the Pauli P with those of Z."""
     return (_apply_pauli(states, "I" * wire + letter) + _apply_pauli(states, "I" * wire + "Z")) * 0.5**0.5
 
@@ -52,10 +54,10 @@ class Outcomes(NamedTuple):
     def _by_outcome(self, states: Amplitudes) -> Float[Array, "outcomes rest 2 *shape"]:
         n_qubits, count, parts = len(states).bit_length() - 1, len(self.wires), []
         for basis in self.bases:
-            turned = states
+            rotated = states
             for wire, letter in zip(self.wires, basis, strict=False):
-                turned = turned if letter == "Z" else _turn_to_z(turned, wire, letter)
-            by_wire = jnp.moveaxis(turned.reshape(*[2] * n_qubits, *states.shape[1:]), self.wires, range(count))
+                rotated = rotated if letter == "Z" else _rotate_to_z(rotated, wire, letter)
+            by_wire = jnp.moveaxis(rotated.reshape(*[2] * n_qubits, *states.shape[1:]), self.wires, range(count))
             parts.append(by_wire.reshape(2**count, 2 ** (n_qubits - count), *states.shape[1:]))
         return jnp.concatenate(parts)
 

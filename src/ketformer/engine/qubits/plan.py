@@ -26,8 +26,8 @@ _TO_Z = {"x": ("ry", -math.pi / 2), "y": ("rx", math.pi / 2)}
 
 
 class Kind(IntEnum):
-    TURN = 0  # rotations of one wire, as one 2 x 2 matrix
-    FLIP = 1  # X on one wire
+    ROTATION = 0  # rotations of one wire, as one 2 x 2 matrix
+    NOT = 1  # X on one wire, with controls
     PHASE = 2  # commuting rotations about Z strings of up to two wires, as one diagonal
     MATRIX = 3  # a `Block`
 
@@ -45,7 +45,7 @@ class Step:
     kind: Kind
     wire: int = 0
     controls: frozenset[int] = frozenset()
-    turns: list[tuple[int, Angle]] = field(default_factory=list)  # (axis, angle), in the order they act
+    rotations: list[tuple[int, Angle]] = field(default_factory=list)  # (axis, angle), in the order they act
     phases: list[tuple[tuple[int, ...], Angle]] = field(default_factory=list)  # (wires of the Z string, angle)
     block: Block | None = None
 
@@ -73,7 +73,7 @@ def elementary(gate: Gate) -> Iterator[Gate]:
 
     if name in FIXED:
         rotations, phase = _FIXED[name]
-        parts = [controlled(axis, wires, angle * turn) for axis, turn in rotations[::sign]]
+        parts = [controlled(axis, wires, angle * share) for axis, share in rotations[::sign]]
         parts.append(controlled("gphase", (), angle * phase))
     elif name == "p":
         parts = [controlled("rz", wires, angle), controlled("gphase", (), angle * 0.5)]
@@ -86,7 +86,7 @@ def elementary(gate: Gate) -> Iterator[Gate]:
     elif len(wires) == 2 and name != "rzz":
         axes = zip(name[1:], wires, strict=True)
         to_z = [Gate(_TO_Z[axis][0], (wire,), _TO_Z[axis][1]) for axis, wire in axes if axis != "z"]
-        parts = [*to_z, controlled("rzz", wires, angle), *(turn.inverse() for turn in to_z)]
+        parts = [*to_z, controlled("rzz", wires, angle), *(rotation.inverse() for rotation in to_z)]
     else:
         yield controlled(name, wires, angle)
         return
@@ -113,7 +113,7 @@ def plan(parts: tuple[Gate | Block, ...]) -> tuple[Step, ...]:
         at, controls = max((latest[wire] for wire in gate.touched), default=0), frozenset(gate.controls)
         if gate.angle is None:
             at = len(steps)
-            steps.append(Step(Kind.FLIP, gate.wires[0], controls))
+            steps.append(Step(Kind.NOT, gate.wires[0], controls))
         elif len(gate.wires) != 1 or (gate.name == "rz" and not controls and latest_phase >= max(at, 0)):
             if latest_phase < max(at, 0):
                 latest_phase = len(steps)
@@ -121,17 +121,21 @@ def plan(parts: tuple[Gate | Block, ...]) -> tuple[Step, ...]:
             at = latest_phase
             steps[at].phases.append((gate.wires, gate.angle if gate.wires else gate.angle * -2))
         else:
-            if at < 0 or (steps[at].kind, steps[at].wire, steps[at].controls) != (Kind.TURN, gate.wires[0], controls):
+            if at < 0 or (steps[at].kind, steps[at].wire, steps[at].controls) != (
+                Kind.ROTATION,
+                gate.wires[0],
+                controls,
+            ):
                 at = len(steps)
-                steps.append(Step(Kind.TURN, gate.wires[0], controls))
-            steps[at].turns.append((AXES.index(gate.name[1]), gate.angle))
+                steps.append(Step(Kind.ROTATION, gate.wires[0], controls))
+            steps[at].rotations.append((AXES.index(gate.name[1]), gate.angle))
         for wire in gate.touched:
             latest[wire] = at
     return tuple(steps)
 
 
 def waking_late(steps: Sequence[Step]) -> Iterator[Step]:
-    """Do all that the wires in use allow before using another. A wire that is still 0 halves a step's work."""
+    """Reorder steps so that each wire is first used as late as possible. A wire still in |0> halves a step's work."""
     awake = frozenset[int]()
     while steps:
         awake |= next((step.wires for step in steps if len(step.wires) > 1), steps[0].wires)

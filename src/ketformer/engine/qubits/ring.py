@@ -25,7 +25,7 @@ _MAX_VECTOR_QUBITS = 12  # up to here, a ring that loses nothing is faster to ru
 
 # A CNOT is the sum over k of (the projector on k) x (X to the power k). The axes are k, new bit and old bit.
 _PROJECTORS = np.array([[[1, 0], [0, 0]], [[0, 0], [0, 1]]], np.int8)
-_FLIPS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]], np.int8)
+_X_POWERS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]], np.int8)
 
 
 def _left_wire(gate: Gate, n_qubits: int) -> int:
@@ -64,15 +64,15 @@ def _decomposed(matrix: Array, count: int) -> tuple[Array, Array, Array]:
 
 @_leading_rows.defjvp
 def _(count: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    """Only turns between kept and dropped rows can change the state, so equal singular values do no harm."""
+    """Only rotations between kept and dropped rows can change the state, so equal singular values do no harm."""
     (matrix,), (change,) = primals, tangents
     squares, rows, kept = _decomposed(matrix, count)
     half = contract("...ia,...ra,...rb,...jb->...ij", rows, matrix.conj(), change, rows.conj())
     gaps = squares[..., :, None] - squares[..., None, :]
     width = jnp.finfo(gaps.dtype).eps * squares[..., :1, None] + jnp.finfo(gaps.dtype).eps ** 2
     rates = jnp.where(kept[..., :, None] & ~kept[..., None, :], gaps / (gaps**2 + width**2), 0)
-    turned = contract("...ij,...jb->...ib", rates * (half + half.conj().mT), rows)
-    return (rows * kept[..., None])[..., :count, :], turned[..., :count, :]
+    rotated = contract("...ij,...jb->...ib", rates * (half + half.conj().mT), rows)
+    return (rows * kept[..., None])[..., :count, :], rotated[..., :count, :]
 
 
 def _joined(left: Core, right: Core, factors: tuple[np.ndarray, np.ndarray], bond: int) -> tuple[Core, Core]:
@@ -102,7 +102,7 @@ def _cores(state: Ring) -> list[Core]:
     for gate in _gates(state.circuit):
         if len(gate.touched) > 1:
             left = _left_wire(gate, n)
-            factors = (_PROJECTORS, _FLIPS) if left in gate.controls else (_FLIPS, _PROJECTORS)
+            factors = (_PROJECTORS, _X_POWERS) if left in gate.controls else (_X_POWERS, _PROJECTORS)
             cores[left], cores[(left + 1) % n] = _joined(cores[left], cores[(left + 1) % n], factors, state.bond)
         else:
             wire = gate.wires[0] if gate.wires else 0
@@ -110,7 +110,7 @@ def _cores(state: Ring) -> list[Core]:
     return cores
 
 
-def ring_chances(state: Ring, outcomes: Sequence[int]) -> Array:
+def ring_probabilities(state: Ring, outcomes: Sequence[int]) -> Array:
     """The squared amplitudes of some basis states, in time linear in the wires. Truncation's lost norm stays lost."""
     n = state.n_qubits
     bits = [[outcome >> (n - 1 - wire) & 1 for outcome in outcomes] for wire in range(n)]

@@ -11,7 +11,7 @@ def _by_reading(states: Amplitudes, n_compared: int) -> Float[Array, "compared 2
     return jnp.moveaxis(states.reshape(2**n_compared, -1, *states.shape[1:]), 1, -1)
 
 
-def reading_chances(states: Amplitudes, n_compared: int) -> Float[Array, "*shape readings"]:
+def reading_probabilities(states: Amplitudes, n_compared: int) -> Float[Array, "*shape readings"]:
     return jnp.sum(_by_reading(states, n_compared) ** 2, (0, 1))
 
 
@@ -25,8 +25,8 @@ def resolved_overlaps(kets: Amplitudes, bras: Amplitudes, n_compared: int) -> Fl
 def _density(states: Amplitudes, n_compared: int) -> Float[Array, "entries *shape"]:
     """A Hermitian matrix's real part is symmetric and its imaginary part is not, so their sum loses nothing."""
     parts = states.reshape(2**n_compared, -1, *states.shape[1:])
-    turned = (states + times_i(states)).reshape(parts.shape)
-    return jnp.sum(parts[:, None] * turned, (2, 3)).reshape(-1, *states.shape[2:])
+    mixed = (states + times_i(states)).reshape(parts.shape)
+    return jnp.sum(parts[:, None] * mixed, (2, 3)).reshape(-1, *states.shape[2:])
 
 
 def mixed_overlaps(kets: Amplitudes, bras: Amplitudes, n_compared: int) -> Float[Array, "... kets bras"]:

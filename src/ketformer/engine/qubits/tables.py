@@ -20,7 +20,7 @@ CONSTANT = -1  # in `Tables.sources`
 class Tables(NamedTuple):
     """Each distinct angle is a row: `scales[row]` times entry `sources[row]` of the varying, then the shared, angles.
 
-    A step owns a range of `terms`. A term is (axis, row) in a turn, and (`pair_key` of the Z string, row) in a phase.
+    A step owns a range of `terms`. A term is (axis, row) in a rotation, and (`pair_key`, row) in a phase.
     A matrix's FIRST_TERM is its place in the shared angles, which the matrices follow.
     FREE marks the bits that a step must run over: not its own, nor those of wires still known to be 0.
     """
@@ -66,7 +66,7 @@ def tabulate(n: int, parts: tuple[Gate | Block, ...], varies: tuple[bool, ...], 
             awake |= target
             steps.append((step.kind, target, 0, awake & ~target, places[step.block.circuit], 0, False))
             continue
-        own = [(axis, row_key(angle)) for axis, angle in step.turns]
+        own = [(axis, row_key(angle)) for axis, angle in step.rotations]
         own += [(pair_key(n, wires), row_key(angle)) for wires, angle in step.phases]
         target = 0 if step.kind == Kind.PHASE else 1 << (n - 1 - step.wire)
         controls = sum(1 << (n - 1 - wire) for wire in step.controls)

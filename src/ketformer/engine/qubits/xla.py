@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
+from ketformer.engine.native.gradients import with_backward
 from ketformer.engine.qubits.amplitudes import times
 from ketformer.engine.qubits.plan import Kind
 from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, KIND, TARGET, Tables
@@ -26,18 +27,18 @@ class _Step(NamedTuple):
 
 
 def _padded_steps(tables: Tables) -> tuple[_Step, int]:
-    """Also return the most rotations in one turn."""
+    """Also return the most rotations in one step."""
     steps = tables.steps
     counts = steps[:, END_TERM] - steps[:, FIRST_TERM]
     offsets = np.arange(counts.max(initial=1))
     terms = np.concatenate([tables.terms, [[0, len(tables.sources)]]]).astype(np.int32)
     padded = terms[np.where(offsets < counts[:, None], steps[:, FIRST_TERM, None] + offsets, -1)]
-    longest_turn = counts[steps[:, KIND] == Kind.TURN].max(initial=0)
-    return _Step(steps[:, KIND], steps[:, TARGET], steps[:, CONTROLS], padded[..., 0], padded[..., 1]), longest_turn
+    most_rotations = counts[steps[:, KIND] == Kind.ROTATION].max(initial=0)
+    return _Step(steps[:, KIND], steps[:, TARGET], steps[:, CONTROLS], padded[..., 0], padded[..., 1]), most_rotations
 
 
-def _turn(longest: int, step: _Step, sign: int, angles: Array, states: Array) -> Array:
-    """Mix each amplitude with its partner across the target bit. A flip is the case without rotations."""
+def _rotate(longest: int, step: _Step, sign: int, angles: Array, states: Array) -> Array:
+    """Mix each amplitude with its partner across the target bit. A controlled X is the case without rotations."""
 
     def multiply(product: tuple, term: tuple) -> tuple[tuple, None]:
         (w, x, y, z), (axis, c, s) = product, term
@@ -56,9 +57,9 @@ def _turn(longest: int, step: _Step, sign: int, angles: Array, states: Array) ->
     index = jnp.arange(len(states), dtype=jnp.int32)
     side = jnp.where(index & step.target, -sign, sign).astype(states.dtype)[:, None]
     partners = states.at[index ^ step.target].get(mode="promise_in_bounds", unique_indices=True)
-    turned = times(states, w, -side * z) + times(partners, -side * y, -sign * x)
+    rotated = times(states, w, -side * z) + times(partners, -side * y, -sign * x)
     active = (index & step.controls) == step.controls
-    return jnp.where(active[:, None, None], jnp.where(step.kind == Kind.FLIP, partners, turned), states)
+    return jnp.where(active[:, None, None], jnp.where(step.kind == Kind.NOT, partners, rotated), states)
 
 
 def _phase(n_qubits: int, step: _Step, sign: int, angles: Array, states: Array) -> Array:
@@ -69,6 +70,13 @@ def _phase(n_qubits: int, step: _Step, sign: int, angles: Array, states: Array) 
     return times(states, jnp.cos(phases), jnp.sin(phases))
 
 
+def _wrapped(angles: Array) -> Array:
+    """Bring angles within one period, 4 pi. A phase adds them up, and a huge one would swamp the others."""
+    fixed = lax.stop_gradient(angles)
+    within = 2 * jnp.arctan2(jnp.sin(fixed / 2), jnp.cos(fixed / 2))
+    return jnp.where(jnp.abs(fixed) > 4 * np.pi, within + (angles - fixed), angles)
+
+
 def sweep(
     tables: Tables,
     shared: Float[Array, " shared"],
@@ -77,29 +85,23 @@ def sweep(
     *,
     adjoint: bool,
 ) -> Float[Array, "amplitudes 2 batch"]:
-    """With `adjoint`, gradients undo the steps in place of storing each one's state, but forward mode is lost."""
+    """With `adjoint`, reverse mode undoes the steps in place of storing each one's state."""
     n_qubits, batch, dtype = tables.n_qubits, varying.shape[1], varying.dtype
-    steps, longest_turn = _padded_steps(tables)
+    steps, most_rotations = _padded_steps(tables)
     constants = jnp.broadcast_to(jnp.append(shared, 1)[:, None], (len(shared) + 1, batch))
     rows = jnp.concatenate([varying, constants])[np.append(tables.sources, 0)]
-    rows *= np.append(tables.scales, 0).astype(dtype)[:, None]
+    rows = _wrapped(rows * np.append(tables.scales, 0).astype(dtype)[:, None])
     if initial is None:
         initial = jnp.zeros((2**n_qubits, 2, batch), dtype).at[0, 0].set(1)
 
     def apply(step: _Step, sign: int, angles: Array, states: Array) -> Array:
-        branches = partial(_phase, n_qubits, step, sign), partial(_turn, longest_turn, step, sign)
+        branches = partial(_phase, n_qubits, step, sign), partial(_rotate, most_rotations, step, sign)
         return lax.cond(step.kind == Kind.PHASE, *branches, angles, states)
 
     def run(rows: Array, states: Array) -> Array:
         return lax.scan(lambda states, step: (apply(step, 1, rows[step.rows], states), None), states, steps)[0]
 
-    def remember(rows: Array, states: Array) -> tuple[Array, tuple[Array, Array]]:
-        final = run(rows, states)
-        return final, (rows, final)
-
-    def pull_back(saved: tuple[Array, Array], d_final: Array) -> tuple[Array, Array]:
-        rows, final = saved
-
+    def pull_back(rows: Array, _: Array, final: Array, d_final: Array) -> tuple[Array, Array]:
         def undo(carry: tuple[Array, Array, Array], step: _Step) -> tuple[tuple[Array, Array, Array], None]:
             states, d_rows, d_states = carry
             angles = rows[step.rows]
@@ -111,6 +113,4 @@ def sweep(
 
     if not adjoint:
         return run(rows, initial)
-    run_adjoint = jax.custom_vjp(run)
-    run_adjoint.defvjp(remember, pull_back)
-    return run_adjoint(rows, initial)
+    return with_backward(lambda *arrays: [run(*arrays)], pull_back, rows, initial, plain=run)

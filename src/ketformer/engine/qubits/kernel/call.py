@@ -10,9 +10,10 @@ import numpy as np
 from jax.custom_batching import custom_vmap, sequential_vmap
 from jaxtyping import Array, Float
 
-from ketformer.engine.native.gradients import unless_mapped
+from ketformer.engine.native.gradients import unless_mapped, with_backward
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
+from ketformer.engine.native.sums import TERMS
 from ketformer.engine.qubits.kernel import sweeps
 from ketformer.engine.qubits.kernel.paulis import pauli_table
 from ketformer.engine.qubits.kernel.workspace import Sizes, scratch_size
@@ -38,6 +39,7 @@ def _launch(
     tiles_per_chunk, n_chunks = share_out(
         n_tiles,
         1.5 * passes * height * (len(tables.steps) * (1 + 2 * tables.has_matrices) + count // 2 + len(paulis) + 1),
+        at_most=TERMS,  # each tile adds a term to its chunk's shared gradients
     )
     sizes = Sizes(
         n_qubits=tables.n_qubits,
@@ -145,13 +147,12 @@ def sweep(
     varying: Float[Array, "varying batch"],
     initial: Float[Array, "amplitudes 2 batch"] | None,
 ) -> Float[Array, "amplitudes 2 batch"]:
-    def remember(shared: Array, varying: Array, initial: Array) -> tuple[Array, tuple[Array, ...]]:
-        final = _forward(tables)(shared, varying, initial)
-        return final, (shared, varying, final)
-
-    run = jax.custom_vjp(lambda *arrays: remember(*arrays)[0])
-    run.defvjp(remember, lambda saved, d_final: _backward(tables)(*saved, d_final))
-    return run(shared, varying, _initial_columns(varying, initial)).reshape(-1, 2, varying.shape[1])
+    final = with_backward(
+        lambda *arrays: [_forward(tables)(*arrays)],
+        lambda shared, varying, _, final, d_final: _backward(tables)(shared, varying, final, d_final),
+        *(shared, varying, _initial_columns(varying, initial)),
+    )
+    return final.reshape(-1, 2, varying.shape[1])
 
 
 def sweep_and_read(
@@ -163,7 +164,7 @@ def sweep_and_read(
 ) -> Float[Array, "readings batch"]:
     """A matrix's `wanted.T @ sweep(...)`, or Pauli expectations, while each state is still in the cache.
 
-    Without a gradient, no state is stored.
+    There is at least one reading. Without a gradient, no state is stored.
     """
     batch, height = varying.shape[1], 2 << tables.n_qubits
     matrix, paulis = (
@@ -174,12 +175,12 @@ def sweep_and_read(
         return Paulis(paulis).expectations(final.reshape(-1, 2, batch)) if paulis else matrix.T @ final
 
     def forward(keep: bool, *arrays: Array) -> tuple[Array, ...]:
-        return tuple(_launch(False, tables, *arrays, keep=keep, paulis=paulis))
+        return tuple(_launch(False, tables, *arrays, keep=keep, paulis=paulis)[::-1])
 
     def unfused_forward(keep: bool, shared: Array, varying: Array, matrix: Array, initial: Array) -> tuple[Array, ...]:
         final = _forward(tables)(shared, varying, initial)
         tiles = jnp.pad(final, ((0, 0), (0, -batch % LANES))).reshape(height, -1, LANES).swapaxes(0, 1)
-        return tiles if keep else tiles[:0], read(matrix, final)
+        return read(matrix, final), tiles if keep else tiles[:0]
 
     def backward(*arrays: Array) -> tuple[Array, ...]:
         d_shared, d_varying, parts, d_initial = _launch(True, tables, *arrays, paulis=paulis)
@@ -192,10 +193,12 @@ def sweep_and_read(
         d_shared, d_varying, d_initial = _backward(tables)(shared, varying, final, d_final)
         return d_shared, d_varying, d_matrix, d_initial
 
-    def remember(*arrays: Array, keep: bool = True) -> tuple[Array, tuple[Array, ...]]:
-        tiles, readings = unless_mapped(partial(forward, keep), partial(unfused_forward, keep))(*arrays)
-        return readings, (*arrays[:3], tiles)
+    def remember(*arrays: Array, keep: bool = True) -> tuple[Array, ...]:
+        return unless_mapped(partial(forward, keep), partial(unfused_forward, keep))(*arrays)
 
-    run = jax.custom_vjp(lambda *arrays: remember(*arrays, keep=False)[0])
-    run.defvjp(lambda *arrays: remember(*arrays), lambda saved, d: unless_mapped(backward, unfused_backward)(*saved, d))
-    return run(shared, varying, matrix, _initial_columns(varying, initial))
+    return with_backward(
+        remember,
+        lambda *arrays: unless_mapped(backward, unfused_backward)(*arrays[:3], *arrays[-2:]),
+        *(shared, varying, matrix, _initial_columns(varying, initial)),
+        output_only=lambda *arrays: remember(*arrays, keep=False)[0],
+    )

@@ -5,6 +5,7 @@ A diagonal that all lanes share is packed: its lanes stand for an amplitude's lo
 
 from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
 from ketformer.engine.native.simd import LANES, Vector, lane_numbers, lanes_of, nearest, splat
+from ketformer.engine.native.sums import TERMS, carry
 
 LANE_BITS = LANES.bit_length() - 1
 
@@ -59,7 +60,7 @@ def build_diagonal(diagonal: Pointer, factors: Pointer, n_qubits: int) -> None:
 
 
 @inlined
-def shift(psi: Pointer, diagonal: Pointer, packed: bool, size: int) -> None:
+def apply_diagonal(psi: Pointer, diagonal: Pointer, packed: bool, size: int) -> None:
     if not packed:
         for index in range(size):
             multiply(psi, index, diagonal[2 * index], diagonal[2 * index + 1])
@@ -71,7 +72,7 @@ def shift(psi: Pointer, diagonal: Pointer, packed: bool, size: int) -> None:
 
 
 @inlined
-def _unshift_one(psi: Pointer, lam: Pointer, index: int, real: Vector, imaginary: Vector) -> Vector:
+def _undo_entry(psi: Pointer, lam: Pointer, index: int, real: Vector, imaginary: Vector) -> Vector:
     share = lam[2 * index] * psi[2 * index + 1] - lam[2 * index + 1] * psi[2 * index]
     multiply(psi, index, real, -imaginary)
     multiply(lam, index, real, -imaginary)
@@ -79,33 +80,35 @@ def _unshift_one(psi: Pointer, lam: Pointer, index: int, real: Vector, imaginary
 
 
 @inlined
-def unshift(
-    psi: Pointer, lam: Pointer, diagonal: Pointer, packed: bool, slopes: Pointer, size: int, weight: Vector
+def undo_diagonal(
+    psi: Pointer, lam: Pointer, diagonal: Pointer, packed: bool, gradients: Pointer, size: int, weight: Vector
 ) -> None:
-    """Undo a diagonal, and add each amplitude's weighted share of Im <lam|psi> to `slopes`."""
+    """Undo a diagonal, and add each amplitude's weighted share of Im <lam|psi> to `gradients`."""
     if not packed:
         for index in range(size):
-            slopes[index] += weight * _unshift_one(psi, lam, index, diagonal[2 * index], diagonal[2 * index + 1])
+            gradients[index] += weight * _undo_entry(psi, lam, index, diagonal[2 * index], diagonal[2 * index + 1])
         return
     for high in range(size >> LANE_BITS):
         entries = lanes_of(skip(diagonal, 2 * high))
         for low in range(LANES):
             index = high * LANES + low
-            slopes[index] += weight * _unshift_one(psi, lam, index, splat(entries[low]), splat(entries[LANES + low]))
+            gradients[index] += weight * _undo_entry(psi, lam, index, splat(entries[low]), splat(entries[LANES + low]))
 
 
 @kernel
-def fold_slopes(string_slopes: Pointer, slopes: Pointer, n_qubits: int) -> None:
-    """Sum `slopes` with the signs of each Z string, retracing `build_diagonal`. This overwrites `slopes`."""
+def fold_gradients(string_gradients: Pointer, gradients: Pointer, n_qubits: int) -> None:
+    """Sum `gradients` with the signs of each Z string, retracing `build_diagonal`. This overwrites `gradients`."""
     for high in range(n_qubits - 1, -1, -1):
-        upper = skip(slopes, 1 << high)
+        upper = skip(gradients, 1 << high)
         for index in range(1 << high):
-            slopes[index], upper[index] = slopes[index] + upper[index], slopes[index] - upper[index]
+            gradients[index], upper[index] = gradients[index] + upper[index], gradients[index] - upper[index]
         for low in range(high - 1, -1, -1):
-            signed = splat(0.0)
-            for index in range(1 << low):
-                zero, one = upper[index], upper[index + (1 << low)]
-                upper[index], signed = zero + one, signed + (zero - one)
-            string_slopes[high * n_qubits + low] = signed
-        string_slopes[high * n_qubits + high] = upper[0]
-    string_slopes[n_qubits * n_qubits] = slopes[0]
+            whole = signed = splat(0.0)
+            for first in range(0, 1 << low, TERMS):
+                for index in range(first, min(first + TERMS, 1 << low)):
+                    zero, one = upper[index], upper[index + (1 << low)]
+                    upper[index], signed = zero + one, signed + (zero - one)
+                whole, signed = carry(whole, signed)
+            string_gradients[high * n_qubits + low] = whole
+        string_gradients[high * n_qubits + high] = upper[0]
+    string_gradients[n_qubits * n_qubits] = gradients[0]

@@ -3,9 +3,10 @@
 A matrix is floats, laid out (row, real or imaginary, column). `mask` holds its wires' bits.
 """
 
-from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
+from ketformer.engine.native.memory import Pointer, inlined, kernel, next_subset, skip
 from ketformer.engine.native.simd import Vector, splat, total
-from ketformer.engine.qubits.kernel.passes import next_subset
+from ketformer.engine.native.sums import carry
+from ketformer.engine.qubits.kernel.passes import CARRY_BITS
 
 Complex = tuple[Vector, Vector]
 
@@ -68,13 +69,21 @@ def _add_conjugate_product(held: Complex, a: Vector, b: Vector, psi: Pointer) ->
 
 
 @inlined
-def _add_slope(slopes: Pointer, size: int, held: Complex, weight: Vector) -> None:
-    slopes[0] += total(held[0] * weight)
-    slopes[size] += total(held[1] * weight)
+def _carry(whole: Complex, part: Complex) -> tuple[Complex, Complex]:
+    real, imaginary = carry(whole[0], part[0]), carry(whole[1], part[1])
+    return (real[0], imaginary[0]), (real[1], imaginary[1])
+
+
+@inlined
+def _add_gradient(gradients: Pointer, size: int, whole: Complex, part: Complex, weight: Vector) -> None:
+    gradients[0] += total((whole[0] + part[0]) * weight)
+    gradients[size] += total((whole[1] + part[1]) * weight)
 
 
 @kernel
-def add_slopes(psi: Pointer, lam: Pointer, mask: int, free: int, slopes: Pointer, size: int, weight: Vector) -> None:
+def add_gradients(
+    psi: Pointer, lam: Pointer, mask: int, free: int, gradients: Pointer, size: int, weight: Vector
+) -> None:
     """Add the gradient of each entry, from `psi` before the matrix and `lam` after it."""
     row_offset = 0
     for row in range(size):
@@ -83,20 +92,25 @@ def add_slopes(psi: Pointer, lam: Pointer, mask: int, free: int, slopes: Pointer
             second = next_subset(first, 2 * mask)
             third = next_subset(second, 2 * mask)
             fourth, base = next_subset(third, 2 * mask), 0
-            p = q = r = s = splat(0.0), splat(0.0)
+            p = q = r = s = whole_p = whole_q = whole_r = whole_s = splat(0.0), splat(0.0)
             while True:
-                a, b, part = lam[base + row_offset], lam[base + row_offset + 1], skip(psi, base)
-                p = _add_conjugate_product(p, a, b, skip(part, first))
-                q = _add_conjugate_product(q, a, b, skip(part, second))
-                r = _add_conjugate_product(r, a, b, skip(part, third))
-                s = _add_conjugate_product(s, a, b, skip(part, fourth))
-                base = next_subset(base, 2 * free)
+                while True:
+                    a, b, part = lam[base + row_offset], lam[base + row_offset + 1], skip(psi, base)
+                    p = _add_conjugate_product(p, a, b, skip(part, first))
+                    q = _add_conjugate_product(q, a, b, skip(part, second))
+                    r = _add_conjugate_product(r, a, b, skip(part, third))
+                    s = _add_conjugate_product(s, a, b, skip(part, fourth))
+                    base = next_subset(base, 2 * free)
+                    if base & CARRY_BITS == 0:
+                        break
                 if base == 0:
                     break
-            own = skip(slopes, 2 * size * row + column)
-            _add_slope(own, size, p, weight)
-            _add_slope(skip(own, 1), size, q, weight)
-            _add_slope(skip(own, 2), size, r, weight)
-            _add_slope(skip(own, 3), size, s, weight)
+                (whole_p, p), (whole_q, q) = _carry(whole_p, p), _carry(whole_q, q)
+                (whole_r, r), (whole_s, s) = _carry(whole_r, r), _carry(whole_s, s)
+            own = skip(gradients, 2 * size * row + column)
+            _add_gradient(own, size, whole_p, p, weight)
+            _add_gradient(skip(own, 1), size, whole_q, q, weight)
+            _add_gradient(skip(own, 2), size, whole_r, r, weight)
+            _add_gradient(skip(own, 3), size, whole_s, s, weight)
             first = next_subset(fourth, 2 * mask)
         row_offset = next_subset(row_offset, 2 * mask)

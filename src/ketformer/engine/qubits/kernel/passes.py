@@ -1,21 +1,20 @@
 """Passes over a tile: LANES state vectors side by side, with amplitude a's real part at 2a and imaginary at 2a + 1.
 
 `psi` is the state. Going backward, `lam` is the loss's gradient at the same point of the circuit, and a rotation
-about P there has the slope Im <lam|P|psi> / 2 (adjoint differentiation).
+about P there has the gradient Im <lam|P|psi> / 2 (adjoint differentiation).
 """
 
 from typing import NamedTuple
 
-from ketformer.engine.native.memory import Pointer, inlined, kernel, skip, skip_bytes
+from ketformer.engine.native.memory import Pointer, inlined, kernel, next_subset, skip, skip_bytes
 from ketformer.engine.native.simd import VECTOR_BYTES, Vector, splat
+from ketformer.engine.native.sums import TERMS, carry
 
 Quaternion = tuple[Vector, Vector, Vector, Vector]  # (w, x, y, z) is the matrix w - i (x X + y Y + z Z)
 
-
-@inlined
-def next_subset(index: int, mask: int) -> int:
-    """Count through the numbers whose bits all lie in `mask`. After the last comes 0."""
-    return (index - mask) & mask
+# Sums over a tile are carried whenever these bits of a position wrap round to 0. A pair of amplitudes adds two terms.
+CARRY_BITS = TERMS - 1
+_CARRY_BYTES = CARRY_BITS * VECTOR_BYTES
 
 
 class ShearShape(NamedTuple):
@@ -65,7 +64,7 @@ def _shear(psi: Pointer, shape: ShearShape, free: int, s: Vector, t: Vector, han
 
 @inlined
 def shear(psi: Pointer, shape: ShearShape, free: int, tangent: Vector, next_tangent: Vector) -> None:
-    """Two rotations, each divided by its cosine, which halves the arithmetic. The caller owes the cosines."""
+    """Two rotations, each divided by its cosine, which halves the arithmetic. The tile's gain keeps the cosines."""
     s, t = tangent * shape.first_sign, next_tangent * shape.second_sign
     if shape.is_cyclic:  # with a constant hand, each loop compiles to bare multiply-adds
         _shear(psi, shape, free, s, t, 1.0)
@@ -78,28 +77,33 @@ def _unshear(
     psi: Pointer, lam: Pointer, shape: ShearShape, free: int, s: Vector, t: Vector, hand: float
 ) -> tuple[Vector, Vector]:
     offset = 0
+    first = second = splat(0.0)
     first_up = first_down = second_up = second_down = splat(0.0)
     while True:
-        (pa, pb, pc, pd), (pe, pf, pg, ph) = _reals(psi, shape, offset), _reals(lam, shape, offset)
-        a, b, c, d, e, f, g, h = pa[0], pb[0], pc[0], pd[0], pe[0], pf[0], pg[0], ph[0]
-        second_up, second_down = second_up + e * c - g * a, second_down + f * d - h * b
-        a, b, c, d = a - t * c, b + hand * (t * d), c + t * a, d - hand * (t * b)
-        e, f, g, h = e - t * g, f + hand * (t * h), g + t * e, h - hand * (t * f)
-        first_up, first_down = first_up + e * b - f * a, first_down + g * d - h * c
-        pa[0], pb[0], pc[0], pd[0] = a - s * b, b + s * a, c - hand * (s * d), d + hand * (s * c)
-        pe[0], pf[0], pg[0], ph[0] = e - s * f, f + s * e, g - hand * (s * h), h + hand * (s * g)
-        offset = next_subset(offset, 2 * VECTOR_BYTES * free)
+        while True:
+            (pa, pb, pc, pd), (pe, pf, pg, ph) = _reals(psi, shape, offset), _reals(lam, shape, offset)
+            a, b, c, d, e, f, g, h = pa[0], pb[0], pc[0], pd[0], pe[0], pf[0], pg[0], ph[0]
+            second_up, second_down = second_up + e * c - g * a, second_down + f * d - h * b
+            a, b, c, d = a - t * c, b + hand * (t * d), c + t * a, d - hand * (t * b)
+            e, f, g, h = e - t * g, f + hand * (t * h), g + t * e, h - hand * (t * f)
+            first_up, first_down = first_up + e * b - f * a, first_down + g * d - h * c
+            pa[0], pb[0], pc[0], pd[0] = a - s * b, b + s * a, c - hand * (s * d), d + hand * (s * c)
+            pe[0], pf[0], pg[0], ph[0] = e - s * f, f + s * e, g - hand * (s * h), h + hand * (s * g)
+            offset = next_subset(offset, 2 * VECTOR_BYTES * free)
+            if offset & _CARRY_BYTES == 0:
+                break
+        first_up, second_up = first_up + hand * first_down, second_up - hand * second_down
         if offset == 0:
-            return (first_up + hand * first_down) * shape.first_sign, (
-                second_up - hand * second_down
-            ) * shape.second_sign
+            return (first + first_up) * shape.first_sign, (second + second_up) * shape.second_sign
+        (first, first_up), (second, second_up) = carry(first, first_up), carry(second, second_up)
+        first_down = second_down = splat(0.0)
 
 
 @inlined
 def unshear(
     psi: Pointer, lam: Pointer, shape: ShearShape, free: int, tangent: Vector, next_tangent: Vector
 ) -> tuple[Vector, Vector]:
-    """Undo `shear`, again owing the cosines. Return Im <lam|P|psi> for each rotation, just before it is undone."""
+    """Undo `shear`, again without the cosines. Return Im <lam|P|psi> for each rotation, just before it is undone."""
     s, t = tangent * shape.first_sign, next_tangent * shape.second_sign
     if shape.is_cyclic:
         return _unshear(psi, lam, shape, free, s, t, 1.0)
@@ -115,7 +119,10 @@ def _rotate_reals(tile: Pointer, shape: ShearShape, offset: int, cosine: Vector,
 
 @kernel
 def rotate(psi: Pointer, shape: ShearShape, free: int, cosine: Vector, sine: Vector) -> None:
-    """The first rotation of a cyclic `shape`, cosine and all: a controlled gate cannot leave that owing."""
+    """The first rotation of a cyclic `shape`, with its cosine.
+
+    The cosine cannot be factored out here, because it scales only the controlled amplitudes.
+    """
     offset, s = 0, sine * shape.first_sign
     while True:
         _rotate_reals(psi, shape, offset, cosine, s)
@@ -127,15 +134,17 @@ def rotate(psi: Pointer, shape: ShearShape, free: int, cosine: Vector, sine: Vec
 @kernel
 def unrotate(psi: Pointer, lam: Pointer, shape: ShearShape, free: int, cosine: Vector, sine: Vector) -> Vector:
     """Undo `rotate`, and return Im <lam|P|psi>."""
-    offset, s, up, down = 0, -sine * shape.first_sign, splat(0.0), splat(0.0)
+    offset, s, whole, up, down = 0, -sine * shape.first_sign, splat(0.0), splat(0.0), splat(0.0)
     while True:
         (pa, pb, pc, pd), (pe, pf, pg, ph) = _reals(psi, shape, offset), _reals(lam, shape, offset)
         up, down = up + pe[0] * pb[0] - pf[0] * pa[0], down + pg[0] * pd[0] - ph[0] * pc[0]
         _rotate_reals(psi, shape, offset, cosine, s)
         _rotate_reals(lam, shape, offset, cosine, s)
         offset = next_subset(offset, 2 * VECTOR_BYTES * free)
-        if offset == 0:
-            return (up + down) * shape.first_sign
+        if offset & _CARRY_BYTES == 0:
+            if offset == 0:
+                return (whole + (up + down)) * shape.first_sign
+            (whole, up), down = carry(whole, up + down), splat(0.0)
 
 
 @kernel
@@ -145,7 +154,7 @@ def rescale(values: Pointer, count: int, factor: Vector) -> None:
 
 
 @inlined
-def _turn_pair(tile: Pointer, i: int, j: int, matrix: Quaternion) -> None:
+def _multiply_pair(tile: Pointer, i: int, j: int, matrix: Quaternion) -> None:
     w, x, y, z = matrix
     ar, ai, br, bi = tile[i], tile[i + 1], tile[j], tile[j + 1]
     tile[i] = w * ar + z * ai - y * br + x * bi
@@ -155,19 +164,20 @@ def _turn_pair(tile: Pointer, i: int, j: int, matrix: Quaternion) -> None:
 
 
 @inlined
-def turn(psi: Pointer, target: int, controls: int, free: int, matrix: Quaternion) -> None:
+def apply_matrix(psi: Pointer, target: int, controls: int, free: int, matrix: Quaternion) -> None:
     psi, i = skip(psi, 2 * controls), 0
     while True:
-        _turn_pair(psi, i, i + 2 * target, matrix)
+        _multiply_pair(psi, i, i + 2 * target, matrix)
         i = next_subset(i, 2 * free)
         if i == 0:
             return
 
 
 @inlined
-def pauli_slopes(psi: Pointer, lam: Pointer, target: int, controls: int, free: int) -> tuple[Vector, Vector, Vector]:
+def pauli_gradients(psi: Pointer, lam: Pointer, target: int, controls: int, free: int) -> tuple[Vector, Vector, Vector]:
     """Im <lam|P|psi> for X, Y and Z on the target."""
     psi, lam, i = skip(psi, 2 * controls), skip(lam, 2 * controls), 0
+    x = y = z = splat(0.0)
     x0 = x1 = y0 = y1 = z0 = z1 = splat(0.0)  # two sums each, so that additions need not wait for each other
     while True:
         j = i + 2 * target
@@ -176,12 +186,15 @@ def pauli_slopes(psi: Pointer, lam: Pointer, target: int, controls: int, free: i
         x0, y0, z0 = x0 + ur * bi - ui * br, y0 + ur * br + ui * bi, z0 + ur * ai - ui * ar
         x1, y1, z1 = x1 + vr * ai - vi * ar, y1 + vr * ar + vi * ai, z1 + vr * bi - vi * br
         i = next_subset(i, 2 * free)
-        if i == 0:
-            return x0 + x1, y1 - y0, z0 - z1
+        if i & CARRY_BITS == 0:
+            if i == 0:
+                return x + (x0 + x1), y + (y1 - y0), z + (z0 - z1)
+            (x, x0), (y, y1), (z, z0) = carry(x, x0 + x1), carry(y, y1 - y0), carry(z, z0 - z1)
+            x1 = y0 = z1 = splat(0.0)
 
 
 @kernel
-def flip(psi: Pointer, target: int, controls: int, free: int) -> None:
+def apply_x(psi: Pointer, target: int, controls: int, free: int) -> None:
     psi, i = skip(psi, 2 * controls), 0
     while True:
         j = i + 2 * target

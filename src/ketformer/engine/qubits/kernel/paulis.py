@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ketformer.engine.native.memory import Pointer, bit_count, kernel
 from ketformer.engine.native.simd import Vector, splat
+from ketformer.engine.native.sums import TERMS, carry
 
 PAULI_WIDTH = 3
 
@@ -29,19 +30,22 @@ def pauli_table(paulis: Sequence[str], n_qubits: int) -> NDArray[np.int32]:
 @kernel
 def expectation(psi: Pointer, height: int, pauli: Pointer, factors: Pointer) -> Vector:
     """`factors` is room for two vectors."""
-    flips, signs, real, imaginary = pauli[0], pauli[1], splat(0.0), splat(0.0)
+    flips, signs, whole, real = pauli[0], pauli[1], splat(0.0), splat(0.0)
     factors[0], factors[1] = splat(1.0), splat(-1.0)
-    for row in range(0, height, 2):
-        factor, partner = factors[bit_count(row & signs) & 1], row ^ flips
-        real += factor * psi[row] * psi[partner]
-        imaginary += factor * psi[row + 1] * psi[partner ^ 1]
-    return pauli[2] * (real + factors[signs & 1] * imaginary)
+    for first in range(0, height, TERMS):
+        imaginary = splat(0.0)
+        for row in range(first, min(first + TERMS, height), 2):
+            factor, partner = factors[bit_count(row & signs) & 1], row ^ flips
+            real += factor * psi[row] * psi[partner]
+            imaginary += factor * psi[row + 1] * psi[partner ^ 1]
+        whole, real = carry(whole, real + factors[signs & 1] * imaginary)
+    return pauli[2] * whole
 
 
 @kernel
-def add_gradient(psi: Pointer, lam: Pointer, height: int, pauli: Pointer, factors: Pointer, slope: Vector) -> None:
+def add_gradient(psi: Pointer, lam: Pointer, height: int, pauli: Pointer, factors: Pointer, gradient: Vector) -> None:
     flips, signs = pauli[0], pauli[1]
-    factors[0], factors[1] = 2 * pauli[2] * slope, -2 * pauli[2] * slope
+    factors[0], factors[1] = 2 * pauli[2] * gradient, -2 * pauli[2] * gradient
     for row in range(0, height, 2):
         parity, partner = bit_count(row & signs) & 1, row ^ flips
         lam[partner] += factors[parity] * psi[row]

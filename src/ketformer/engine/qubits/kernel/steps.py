@@ -8,7 +8,7 @@ from ketformer.engine.qubits.kernel.workspace import Workspace, place, tile_of
 from ketformer.engine.qubits.plan import Kind
 from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, FREE, KIND, TARGET, VARIES
 
-FLIP, PHASE, MATRIX = int(Kind.FLIP), int(Kind.PHASE), int(Kind.MATRIX)
+NOT, PHASE, MATRIX = int(Kind.NOT), int(Kind.PHASE), int(Kind.MATRIX)
 _SMALLEST_GAIN = 1e-6  # one more shear, even with the largest tangents, then stays well inside float32
 
 
@@ -18,8 +18,8 @@ def _trigonometry(space: Workspace, term: int, tile: int) -> Pointer:
 
 
 @inlined
-def _slope(space: Workspace, term: int, tile: int) -> Pointer:
-    return skip(space.row_slopes, place(space, space.terms[2 * term + 1], tile))
+def _gradient(space: Workspace, term: int, tile: int) -> Pointer:
+    return skip(space.row_gradients, place(space, space.terms[2 * term + 1], tile))
 
 
 @inlined
@@ -30,7 +30,7 @@ def _is_shear(space: Workspace, step: Pointer) -> bool:
 
 @inlined
 def settle(space: Workspace, tile: int, backward: bool) -> None:
-    """Multiply small gains into their amplitudes. Other lanes stay as they are, so no lane's rounding sees another."""
+    """Multiply small gains into their amplitudes. Other lanes stay, so that no lane's rounding depends on another."""
     gain = space.gains[tile]
     factor = where_less(gain * gain, _SMALLEST_GAIN**2, gain, 1.0)
     passes.rescale(tile_of(space, space.psi, tile), 2 << space.sizes.n_qubits, factor)
@@ -50,10 +50,10 @@ def _shear(space: Workspace, step: Pointer, n_tiles: int, backward: bool) -> Non
         cosine, tangent = (two[0], two[2]) if last > first else (splat(1.0), splat(0.0))
         psi, middle_gain = tile_of(space, space.psi, tile), gain * cosine
         if backward:
-            slope, next_slope = passes.unshear(psi, tile_of(space, space.lam, tile), shape, free, one[2], tangent)
-            _slope(space, first, tile)[0] += slope * (middle_gain * middle_gain)
+            gradient, next_gradient = passes.unshear(psi, tile_of(space, space.lam, tile), shape, free, one[2], tangent)
+            _gradient(space, first, tile)[0] += gradient * (middle_gain * middle_gain)
             if last > first:
-                _slope(space, last, tile)[0] += next_slope * (gain * gain)
+                _gradient(space, last, tile)[0] += next_gradient * (gain * gain)
         else:
             passes.shear(psi, shape, free, one[2], tangent)
         space.gains[tile] = gain = middle_gain * one[0]
@@ -69,8 +69,8 @@ def _controlled_rotation(space: Workspace, step: Pointer, n_tiles: int, backward
         psi, half = skip(tile_of(space, space.psi, tile), start), _trigonometry(space, term, tile)
         if backward:
             lam, gain = skip(tile_of(space, space.lam, tile), start), space.gains[tile]
-            slope = passes.unrotate(psi, lam, shape, step[FREE], half[0], half[1])
-            _slope(space, term, tile)[0] += slope * (gain * gain)
+            gradient = passes.unrotate(psi, lam, shape, step[FREE], half[0], half[1])
+            _gradient(space, term, tile)[0] += gradient * (gain * gain)
         else:
             passes.rotate(psi, shape, step[FREE], half[0], half[1])
 
@@ -91,24 +91,24 @@ def _matrix(space: Workspace, step: Pointer, tile: int) -> Quaternion:
 
 
 @inlined
-def _undo_turn(space: Workspace, step: Pointer, tile: int) -> None:
+def _undo_rotations(space: Workspace, step: Pointer, tile: int) -> None:
     psi, lam = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile)
     target, controls, free = step[TARGET], step[CONTROLS], step[FREE]
-    # Three slopes serve all of the fused rotations: they turn back through each like a Bloch vector.
-    x, y, z = passes.pauli_slopes(psi, lam, target, controls, free)
+    # Three gradients serve all of the fused rotations: they rotate back through each, like a Bloch vector.
+    x, y, z = passes.pauli_gradients(psi, lam, target, controls, free)
     for term in range(step[END_TERM] - 1, step[FIRST_TERM] - 1, -1):
         axis, half = space.terms[2 * term], _trigonometry(space, term, tile)
         c, s = half[0] * half[0] - half[1] * half[1], 2.0 * half[0] * half[1]
         if axis == 0:
-            slope, y, z = x, c * y + s * z, c * z - s * y
+            gradient, y, z = x, c * y + s * z, c * z - s * y
         elif axis == 1:
-            slope, z, x = y, c * z + s * x, c * x - s * z
+            gradient, z, x = y, c * z + s * x, c * x - s * z
         else:
-            slope, x, y = z, c * x + s * y, c * y - s * x
-        _slope(space, term, tile)[0] += slope * (space.gains[tile] * space.gains[tile])
+            gradient, x, y = z, c * x + s * y, c * y - s * x
+        _gradient(space, term, tile)[0] += gradient * (space.gains[tile] * space.gains[tile])
     w, x, y, z = _matrix(space, step, tile)
-    passes.turn(psi, target, controls, free, (w, -x, -y, -z))
-    passes.turn(lam, target, controls, free, (w, -x, -y, -z))
+    passes.apply_matrix(psi, target, controls, free, (w, -x, -y, -z))
+    passes.apply_matrix(lam, target, controls, free, (w, -x, -y, -z))
 
 
 @inlined
@@ -134,13 +134,13 @@ def _undo_phase(space: Workspace, step: Pointer, tile: int, n_tiles: int) -> Non
     size, gain = 1 << space.sizes.n_qubits, space.gains[tile]
     if tile == 0 or step[VARIES]:
         _build_diagonal(space, step, tile)
-        clear(space.slopes, size)
+        clear(space.gradients, size)
     psi, lam = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile)
-    diagonals.unshift(psi, lam, space.diagonal, _is_packed(space, step), space.slopes, size, gain * gain)
+    diagonals.undo_diagonal(psi, lam, space.diagonal, _is_packed(space, step), space.gradients, size, gain * gain)
     if tile == n_tiles - 1 or step[VARIES]:
-        diagonals.fold_slopes(space.strings, space.slopes, space.sizes.n_qubits)
+        diagonals.fold_gradients(space.strings, space.gradients, space.sizes.n_qubits)
         for term in range(step[FIRST_TERM], step[END_TERM]):
-            _slope(space, term, tile)[0] += space.strings[space.terms[2 * term]]
+            _gradient(space, term, tile)[0] += space.strings[space.terms[2 * term]]
 
 
 @inlined
@@ -148,7 +148,7 @@ def _undo_matrix(space: Workspace, step: Pointer, tile: int, shared: Pointer, d_
     psi, lam, gain = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), space.gains[tile]
     mask, free, size, matrix = step[TARGET], step[FREE], 1 << bit_count(step[TARGET]), skip(shared, step[FIRST_TERM])
     matrices.multiply_adjoint(psi, mask, free, matrix, space.diagonal, size)
-    matrices.add_slopes(psi, lam, mask, free, skip(d_shared, step[FIRST_TERM]), size, gain * gain)
+    matrices.add_gradients(psi, lam, mask, free, skip(d_shared, step[FIRST_TERM]), size, gain * gain)
     matrices.multiply_adjoint(lam, mask, free, matrix, space.diagonal, size)
 
 
@@ -163,10 +163,10 @@ def apply(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer) -> Non
             if tile == 0 or step[VARIES]:
                 _build_diagonal(space, step, tile)
             psi = tile_of(space, space.psi, tile)
-            diagonals.shift(psi, space.diagonal, _is_packed(space, step), 1 << space.sizes.n_qubits)
-    elif step[KIND] == FLIP:
+            diagonals.apply_diagonal(psi, space.diagonal, _is_packed(space, step), 1 << space.sizes.n_qubits)
+    elif step[KIND] == NOT:
         for tile in range(n_tiles):
-            passes.flip(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
+            passes.apply_x(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
     elif _is_shear(space, step):
         _shear(space, step, n_tiles, False)
     elif step[END_TERM] - step[FIRST_TERM] == 1:
@@ -174,7 +174,7 @@ def apply(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer) -> Non
     else:
         for tile in range(n_tiles):
             matrix = _matrix(space, step, tile)
-            passes.turn(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE], matrix)
+            passes.apply_matrix(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE], matrix)
 
 
 @inlined
@@ -185,14 +185,14 @@ def undo(space: Workspace, step: Pointer, n_tiles: int, shared: Pointer, d_share
     elif step[KIND] == PHASE:
         for tile in range(n_tiles):
             _undo_phase(space, step, tile, n_tiles)
-    elif step[KIND] == FLIP:
+    elif step[KIND] == NOT:
         for tile in range(n_tiles):
-            passes.flip(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
-            passes.flip(tile_of(space, space.lam, tile), step[TARGET], step[CONTROLS], step[FREE])
+            passes.apply_x(tile_of(space, space.psi, tile), step[TARGET], step[CONTROLS], step[FREE])
+            passes.apply_x(tile_of(space, space.lam, tile), step[TARGET], step[CONTROLS], step[FREE])
     elif _is_shear(space, step):
         _shear(space, step, n_tiles, True)
     elif step[END_TERM] - step[FIRST_TERM] == 1:
         _controlled_rotation(space, step, n_tiles, True)
     else:
         for tile in range(n_tiles):
-            _undo_turn(space, step, tile)
+            _undo_rotations(space, step, tile)

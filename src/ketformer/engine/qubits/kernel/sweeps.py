@@ -5,7 +5,7 @@ kept as whole tiles.
 """
 
 from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
-from ketformer.engine.native.products import add_product
+from ketformer.engine.native.products import add_product, long_product
 from ketformer.engine.native.simd import LANES, clear, lanes_of, load, splat, store, total
 from ketformer.engine.native.strips import read_columns, write_columns
 from ketformer.engine.qubits.kernel import passes, paulis, steps
@@ -31,8 +31,7 @@ def _chunk_columns(sizes: Sizes, chunk: int) -> tuple[int, int]:
 @inlined
 def _project(space: Workspace, tile: int, matrix: Pointer, projections: Pointer, column: int) -> None:
     height, count = 2 << space.sizes.n_qubits, space.sizes.n_projections
-    clear(space.staging, count)
-    add_product(space.staging, matrix, 1, count, tile_of(space, space.psi, tile), count, height)
+    long_product(space.staging, matrix, 1, count, tile_of(space, space.psi, tile), count, height)
     passes.rescale(space.staging, count, space.gains[tile])
     write_columns(projections, space.staging, count, space.sizes.batch, column)
 
@@ -43,19 +42,18 @@ def _pull_back_projection(
 ) -> None:
     """Fill `lam`, and add to the matrix's gradient, which is laid out (columns / LANES, rows, LANES)."""
     height, count = 2 << space.sizes.n_qubits, space.sizes.n_projections
-    psi, lam, turned = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), skip(space.staging, count)
+    psi, lam, transposed = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), skip(space.staging, count)
     read_columns(space.staging, d_projections, count, space.sizes.batch, column)
     for first in range(0, count, LANES):
-        clear(turned, LANES)
+        clear(transposed, LANES)
         for row in range(min(LANES, count - first)):
             for lane in range(LANES):
-                lanes_of(turned)[lane * LANES + row] = lanes_of(space.staging)[(first + row) * LANES + lane]
+                lanes_of(transposed)[lane * LANES + row] = lanes_of(space.staging)[(first + row) * LANES + lane]
         part = skip(d_matrix, first * height)
+        clear(lam, height)
+        add_product(lam, lanes_of(psi), LANES, 1, transposed, height, LANES)
         for row in range(height):
-            lam[row] = load(part, row * LANES)
-        add_product(lam, lanes_of(psi), LANES, 1, turned, height, LANES)
-        for row in range(height):
-            store(part, row * LANES, lam[row])
+            store(part, row * LANES, load(part, row * LANES) + lam[row])
     clear(lam, height)
     add_product(lam, matrix, count, 1, space.staging, height, count)
 
@@ -127,7 +125,7 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
     d_result, d_shared, d_varying = floats(data[4]), skip(floats(data[5]), chunk * sizes.n_shared), floats(data[6])
     d_matrix, d_initial = skip(floats(data[7]), chunk * matrix_size), floats(data[8])
     load_shared(space, shared)
-    clear(space.row_slopes, sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows)
+    clear(space.row_gradients, sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows)
     for index in range(matrix_size):
         d_matrix[index] = 0.0
     for source in range(sizes.n_shared):
@@ -156,13 +154,13 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
             clear(space.staging, sizes.n_varying)
             for row in range(sizes.n_varying_rows):
                 at = place(space, row, tile)
-                space.staging[space.sources[row]] += space.row_slopes[at] * (0.5 * space.scales[row])
-                space.row_slopes[at] = splat(0.0)
+                space.staging[space.sources[row]] += space.row_gradients[at] * (0.5 * space.scales[row])
+                space.row_gradients[at] = splat(0.0)
             write_columns(d_varying, space.staging, sizes.n_varying, sizes.batch, column)
             if not sizes.from_zero:
                 passes.rescale(lam, height, space.gains[tile])
                 write_columns(d_initial, lam, height, sizes.batch, column)
     for row in range(sizes.n_varying_rows, sizes.n_rows):
         if space.sources[row] != CONSTANT:
-            slope = total(space.row_slopes[place(space, row, 0)])
-            d_shared[space.sources[row] - sizes.n_varying] += 0.5 * space.scales[row] * slope
+            gradient = total(space.row_gradients[place(space, row, 0)])
+            d_shared[space.sources[row] - sizes.n_varying] += 0.5 * space.scales[row] * gradient

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ketformer.engine.native.functions import sin_cos
-from ketformer.engine.native.memory import Pointer, floats, inlined, integers, skip
+from ketformer.engine.native.memory import Pointer, floats, inlined, integers, region, skip
 from ketformer.engine.native.simd import LANES, Vector, splat, where_less
 from ketformer.engine.native.strips import read_columns
 from ketformer.engine.qubits.tables import CONSTANT
@@ -37,13 +37,13 @@ class Workspace(NamedTuple):
     paulis: Pointer
     gains: Pointer  # for each tile, the factor that its stored amplitudes lack; see `passes.shear`
     trigonometry: Pointer  # the cosine, sine and tangent of half of each row's angle
-    row_slopes: Pointer
+    row_gradients: Pointer
     staging: Pointer  # one tile's varying angles or readings, on their way in or out
-    strings: Pointer  # a factor, or a slope, for each Z string
+    strings: Pointer  # a factor, or a gradient, for each Z string
     diagonal: Pointer
     psi: Pointer
     lam: Pointer  # this and the next exist only going backward
-    slopes: Pointer
+    gradients: Pointer
 
 
 def _ends(sizes: Sizes) -> tuple[int, int, int, int, int, int, int, int, int]:
@@ -51,13 +51,13 @@ def _ends(sizes: Sizes) -> tuple[int, int, int, int, int, int, int, int, int]:
     n_rows, size = sizes.n_rows + (sizes.tiles_per_group - 1) * sizes.n_varying_rows, 1 << sizes.n_qubits
     gains = sizes.tiles_per_group
     trigonometry = gains + 3 * n_rows
-    row_slopes = trigonometry + n_rows
-    staging = row_slopes + sizes.n_varying + sizes.n_projections + sizes.n_paulis + LANES
+    row_gradients = trigonometry + n_rows
+    staging = row_gradients + sizes.n_varying + 2 * sizes.n_projections + sizes.n_paulis + LANES
     strings = staging + 2 * (sizes.n_qubits * sizes.n_qubits + 1)
     diagonal = (strings + 2 * size + 22) & ~1
     psi = diagonal + 2 * size * sizes.tiles_per_group + 22
     lam = psi + 2 * size * sizes.tiles_per_group + 22
-    return gains, trigonometry, row_slopes, staging, strings, diagonal, psi, lam, lam + size
+    return gains, trigonometry, row_gradients, staging, strings, diagonal, psi, lam, lam + size
 
 
 def scratch_size(sizes: Sizes, backward: bool) -> int:
@@ -79,15 +79,15 @@ def open_workspace(header: Pointer, buffers: Pointer, scratch: Pointer) -> Works
         integers(buffers[2]),
         floats(buffers[3]),
         integers(buffers[4]),
-        scratch,
-        skip(scratch, ends[0]),
-        skip(scratch, ends[1]),
-        skip(scratch, ends[2]),
-        skip(scratch, ends[3]),
-        skip(scratch, ends[4]),
-        skip(scratch, ends[5]),
-        skip(scratch, ends[6]),
-        skip(scratch, ends[7]),
+        region(scratch, 0, ends[0]),
+        region(scratch, ends[0], ends[1] - ends[0]),
+        region(scratch, ends[1], ends[2] - ends[1]),
+        region(scratch, ends[2], ends[3] - ends[2]),
+        region(scratch, ends[3], ends[4] - ends[3]),
+        region(scratch, ends[4], ends[5] - ends[4]),
+        region(scratch, ends[5], ends[6] - ends[5]),
+        region(scratch, ends[6], ends[7] - ends[6]),
+        region(scratch, ends[7], ends[8] - ends[7]),
     )
 
 

@@ -1,0 +1,67 @@
+"""Run every kernel, forward and backward, on seeded random circuits and shapes. `test_checked_mode` starts this.
+
+Usage: KETFORMER_CHECK_KERNELS=1 PYTHONPATH=tests python tests/engine/random_shapes.py ROUNDS
+"""
+
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from oracles import random_circuit
+
+from ketformer.circuit import Circuit
+from ketformer.circuit.optics import Mesh
+from ketformer.engine.attention import Mask, gaussian_attention
+from ketformer.engine.dense import linear, normalised
+from ketformer.engine.density import noisy_probabilities
+from ketformer.engine.optics.mesh import transfer
+from ketformer.engine.qubits.evolve import evolve, expect, project
+from ketformer.engine.qubits.observables import Paulis
+from ketformer.engine.sampling import frequencies
+
+SIZES = 9, 17, 0, 300, 1, 2, 7, 8, 50  # around the lanes, the tiles and the length of a partial sum
+
+
+def cases(rng, number):
+    """Each is a function and its arguments. Over as many rounds as there are SIZES, `batch` takes them all."""
+
+    def normal(*shape):
+        return rng.normal(size=shape).astype(np.float32)
+
+    batch, n, (few, width, more) = SIZES[number % len(SIZES)], int(rng.integers(1, 9)), rng.choice(SIZES, 3).tolist()
+    circuit = random_circuit(rng, n, int(rng.choice([0, 5, 25]))) if number != 1 else Circuit(n)
+    shared = min(circuit.n_angles, int(rng.integers(6)))
+    angles = [normal(shared), normal(batch, circuit.n_angles - shared)]
+    start = normal(2**n, 2, batch) if rng.random() < 0.5 else None
+    paulis = Paulis(tuple("".join(rng.choice(list("IXYZ"), rng.integers(n + 1))) for _ in range((number + 1) % 4)))
+    yield lambda *arrays: evolve(circuit, *arrays, "kernel"), angles, start
+    yield lambda *arrays: expect(circuit, *arrays, paulis, "kernel"), angles, start
+    yield lambda *arrays: project(circuit, *arrays, "kernel"), angles, start, normal(2**n, 2, few % 50)
+
+    small = random_circuit(rng, m := min(n, 5), int(rng.choice([0, 3, 12])))
+    wires = tuple(rng.permutation(m)[: rng.integers(m + 1)].tolist())
+    bases = tuple("".join(rng.choice(list("XYZZ"), len(wires))) for _ in range(2))
+    yield lambda own: noisy_probabilities(small, [own], wires, bases, 0.01, "kernel"), normal(batch, 5)
+
+    depth, mask = 1 + width % 50, Mask(causal=bool(rng.random() < 0.5))
+    yield lambda rows, weights: linear(normalised(rows), weights), normal(batch, 2, depth), normal(2, depth, few)
+    keys = normal(2, max(more, 1), depth)
+    attention = jnp.eye(depth) / depth
+    yield lambda *arrays: gaussian_attention(attention, *arrays, mask), normal(batch, depth), keys, keys[..., :3]
+    yield lambda tokens: gaussian_attention(attention, tokens, tokens, tokens, Mask()), normal(batch + 12, depth)
+    mesh = Mesh(depth, int(rng.integers(4)))
+    yield lambda own: transfer(mesh, own, 2 * own), normal(few % 50, len(mesh.beamsplitters))
+    yield lambda own: frequencies(jax.random.key(0), 99, jax.nn.softmax(own, 1), 1), normal(few, depth, number % 3)
+
+
+def value_and_gradients(function, arrays):
+    value, pull_back = jax.vjp(function, *arrays)
+    return value, pull_back(jnp.ones_like(value))
+
+
+for number in range(int(sys.argv[1])):
+    for index, (function, *arrays) in enumerate(cases(np.random.default_rng(number), number)):
+        print(f"round {number}, case {index}", flush=True)
+        results = jax.jit(value_and_gradients, static_argnums=0)(function, arrays)
+        assert all(np.isfinite(own).all() for own in jax.tree.leaves(results)), "It used memory that was never written."
