@@ -12,9 +12,10 @@ from jaxtyping import Array, ArrayLike, Complex, Float, Inexact
 
 from ketformer.backends.backend import Backend, check_pair, checked_outcomes, checked_paulis, checked_wires
 from ketformer.backends.lowering.experiment import Shares
-from ketformer.backends.lowering.preparation import is_post_selected, rewound, unwound, varies
+from ketformer.backends.lowering.preparation import is_post_selected, varies
 from ketformer.backends.lowering.protocols import HadamardTest, Measurement, OverlapMethod, OverlapTest, Protocol
 from ketformer.circuit import State
+from ketformer.circuit.stages import rewound, unwound
 from ketformer.circuit.states import Combination, Polynomial
 from ketformer.circuit.templates.preparation import magnitude
 from ketformer.engine.qubits.amplitudes import FUSED_TERMS, contract, inverse_root

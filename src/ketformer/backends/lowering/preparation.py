@@ -8,6 +8,7 @@ from jaxtyping import Array
 from numpy.typing import NDArray
 
 from ketformer.circuit import Circuit, Gate, Slot, State, combine, prepare, templates
+from ketformer.circuit.stages import unwound
 from ketformer.circuit.states import Combination, Evolved, Given, Polynomial
 from ketformer.circuit.templates.polynomials import degree_angles, degree_phases, degree_preparation
 from ketformer.circuit.templates.preparation import direction, magnitude
@@ -31,21 +32,6 @@ def varies(block: Array) -> bool:
 
 def by_slot(blocks: Sequence[Array], flags: Sequence[bool]) -> tuple[bool, ...]:
     return tuple(flag for block, flag in zip(blocks, flags, strict=True) for _ in range(block.shape[-1]))
-
-
-def unwound(state: State) -> tuple[State, list[Evolved]]:
-    """Where a state starts from, and the circuits that are then applied, in order."""
-    later = list[Evolved]()
-    while isinstance(state, Evolved) and state.initial is not None:
-        later.insert(0, state)
-        state = state.initial
-    return state, later
-
-
-def rewound(start: State, later: Sequence[Evolved]) -> State:
-    for node in later:
-        start = start.then(node.circuit, *node.angles)
-    return start
 
 
 def is_post_selected(state: State) -> bool:

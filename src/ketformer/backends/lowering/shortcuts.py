@@ -5,9 +5,10 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact
 
 from ketformer.backends.lowering.experiment import Experiment, Shares
-from ketformer.backends.lowering.preparation import is_post_selected, preparation, rewound, unwound
+from ketformer.backends.lowering.preparation import is_post_selected, preparation
 from ketformer.backends.lowering.protocols import HadamardTest, Measurement, OverlapTest, Protocol
 from ketformer.circuit import from_amplitudes, prepare
+from ketformer.circuit.stages import rewound, unwound
 from ketformer.circuit.states import Combination, Polynomial
 from ketformer.circuit.templates.multiplexing import index_wires
 from ketformer.circuit.templates.preparation import magnitude, padded, root
@@ -83,7 +84,8 @@ def _partial_overlap(test: OverlapTest, n_compared: int, error: Rate, engine: En
         return _one_wire(mixed_overlaps(kets, bras, n_compared)[None], error)
     traces = resolved_overlaps(kets, bras, n_compared)
     either = (
-        reading_probabilities(kets, n_compared)[..., None, :, None] * reading_probabilities(bras, n_compared)[..., None, :, None, :]
+        reading_probabilities(kets, n_compared)[..., None, :, None]
+        * reading_probabilities(bras, n_compared)[..., None, :, None, :]
     )
     shares = jnp.stack([either + traces, either - traces], -3).reshape(*traces.shape[:-2], -1) / 2
     return flip_bits(_by_basis(shares, 1), [error] * index_wires(shares.shape[-1]), 1)
