@@ -55,7 +55,8 @@ def qubit_error(measurement, n_qubits, engine="auto"):
     """Wires past the third only look on, so four qubits give the same numbers as any more."""
 
     def measure(n_qubits, *angles):
-        start = from_amplitudes(reduce(jnp.kron, [jnp.array([np.cos(0.7), np.sin(0.7)])] * n_qubits))
+        wire = jax.lax.optimization_barrier(jnp.array([np.cos(0.7), np.sin(0.7)]))  # or XLA would fold it, slowly
+        start = from_amplitudes(reduce(jnp.kron, [wire] * n_qubits))
         kets, bras = (start.then(Circuit(n_qubits, STEPS), own, angles[1]) for own in (angles[0], ANGLES[0] / 2))
         return MEASUREMENTS[measurement](Exact(engine), kets, bras)
 

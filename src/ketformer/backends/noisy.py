@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
 from ketformer.backends.backend import Backend, checked_paulis, checked_wires
+from ketformer.backends.device_noise import DeviceNoise
 from ketformer.backends.exact import Exact, check_engine
 from ketformer.backends.keys import KeyStream
 from ketformer.backends.lowering import Lowering, OverlapMethod, check_overlap_test
@@ -97,6 +98,15 @@ class Noisy(Backend):
             raise ValueError(f"To simulate a device, call Noisy.from_device(device). Got device={self.device!r}.")
         if self.device is not None and (self.gate_error or self.readout_error):
             raise ValueError("A device brings its own gate_error and readout_error, so leave those out.")
+
+    @classmethod
+    def from_device(cls, device: Any, *, shots: int | None = None, **settings: Any) -> Self:
+        """The noise of a Qiskit `BackendV2`, real or fake. Only its calibration is read, and no job is sent.
+
+        Each circuit is routed as the `Qiskit` backend routes it, and gets the gate errors, relaxation and readout
+        errors of the qubits that it lands on. `settings` are this class's other arguments.
+        """
+        return cls(device=DeviceNoise.of(device), shots=shots, **settings)
 
     @property
     def noises(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ketformer.backends.backend import Backend
+from ketformer.backends.device_noise import DeviceNoise
 from ketformer.backends.exact import Exact
 from ketformer.backends.noisy import Noisy
 from ketformer.backends.simulator import NoiseModel
@@ -29,4 +30,6 @@ def from_settings(settings: dict[str, Any] | None) -> Backend | None:
     arguments = dict(settings)
     if (kind := arguments.pop("kind", None)) not in _KINDS:
         raise ValueError(f"Unknown kind of backend {kind!r}. The kinds are: {', '.join(_KINDS)}.")
+    if "device" in arguments:
+        arguments["device"] = DeviceNoise(arguments["device"])
     return _KINDS[kind](**arguments)
