@@ -50,13 +50,14 @@ class Simulator(Executor):
         return shares if self.shots is None else frequencies(fresh_key(self.keys), self.shots, shares, 1)
 
     def _expected_shares(self, protocol: Protocol) -> Shares:
-        if self.device is None and self.gate_error is None:
-            return ideal_shares(protocol, self.readout_error, self.engine)
-        experiment = protocol.experiment()
         if self.device is not None:
+            experiment = protocol.experiment()
             return experiment.kept(self.device.readings(experiment, self.engine))
+        if self.gate_error is None:
+            return ideal_shares(protocol, self.readout_error, self.engine)
         from ketformer.engine.density import noisy_probabilities  # Numba takes a while to import
 
+        experiment = protocol.experiment()
         circuit, angles, bases = experiment.circuit, experiment.angles, experiment.measured_bases
         readings = noisy_probabilities(circuit, angles, experiment.measured, bases, self.gate_error, self.engine)
         return with_readout_error(experiment, readings, self.readout_error)

@@ -72,7 +72,7 @@ def _launch(is_backward: bool, rows: Array, *others: ArrayLike) -> list[Array]:
 
 
 def forward(epsilon: float, rows: Array) -> list[Array]:
-    return _launch(False, rows, np.float32([epsilon]))
+    return _launch(False, rows, np.array([epsilon], np.float32))
 
 
 def backward(_: Array, result: Array, scales: Array, d_result: Array) -> list[Array]:
