@@ -109,7 +109,7 @@ def test_noise_that_cannot_reach_the_model_is_named(images):
 
 def test_the_ablations_remove_entanglement_and_attention(images):
     assert quick(uniform_attention=True).fit(*images).score(*images) == pytest.approx(1 / 3)
-    model = quick(entangle=False).fit(*images).model_
+    model = quick(product_states=True).fit(*images).model_
     assert {len(gate.touched) for gate in model.query.circuit.gates + model.feed_forward_circuit.gates} == {1}
     assert model.query.weights.shape == (3 * 4,)
 
@@ -155,9 +155,7 @@ def test_bad_input_names_the_cause(images, fit, message):
         fit(*images)
 
 
-@pytest.mark.parametrize(
-    "sizes", [{"n_qubits": 1000}, {"n_memories": 10**10}, {"n_qubits": 25, "n_memories": 4096}]
-)
+@pytest.mark.parametrize("sizes", [{"n_qubits": 1000}, {"n_memories": 10**10}, {"n_qubits": 25, "n_memories": 4096}])
 def test_sizes_that_cannot_fit_are_refused_before_training(images, sizes):
     with pytest.raises(MemoryError, match="memory"):
         quick(**sizes).fit(*images)

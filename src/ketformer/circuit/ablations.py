@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ketformer.circuit.circuit import Circuit
-from ketformer.circuit.gates import Slot
+from ketformer.circuit.gates import Gate, Slot
 
 
 def without_entanglers(circuit: Circuit) -> Circuit:
@@ -18,3 +18,16 @@ def without_entanglers(circuit: Circuit) -> Circuit:
             for g in gates
         ),
     )
+
+
+def _localised(gate: Gate) -> Gate:
+    if not gate.wires:  # a controlled global phase is a phase on its controls
+        return replace(gate, name="p", wires=gate.controls[-1:], controls=())
+    name = gate.name if len(gate.wires) == 1 else "r" + gate.name[-1]
+    return replace(gate, name=name, wires=gate.wires[-1:], controls=())
+
+
+def with_local_gates(circuit: Circuit) -> Circuit:
+    """No entanglement, but every angle: a rotation of several qubits acts on its last alone, and CNOTs are dropped."""
+    gates = (gate for gate in circuit.gates if len(gate.touched) < 2 or gate.angle is not None)
+    return Circuit(circuit.n_qubits, (gate if len(gate.touched) < 2 else _localised(gate) for gate in gates))

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, State, combine, from_amplitudes, prepare, templates
-from ketformer.circuit.ablations import without_entanglers
+from ketformer.circuit.ablations import with_local_gates, without_entanglers
 from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
 from ketformer.nn.readout import Readout, TargetReadout, n_readout_wires, readout
@@ -82,6 +82,7 @@ class _OverlapAttention(eqx.Module):
         trainable_scale: bool = True,
         temperature: bool = False,
         entangle: bool = True,
+        product_states: bool = False,
         uniform_attention: bool = False,
         key: PRNGKeyArray,
     ) -> None:
@@ -93,9 +94,10 @@ class _OverlapAttention(eqx.Module):
             templates.embedding(value_qubits, n_layers),
             templates.feed_forward(value_qubits, n_ffn_layers),
         )
-        for_keys, for_values, self.feed_forward_circuit = circuits if entangle else map(without_entanglers, circuits)
+        ablate = without_entanglers if product_states else None if entangle else with_local_gates
+        for_keys, for_values, self.feed_forward_circuit = map(ablate, circuits) if ablate else circuits
         self.query = Embedding(for_keys, initial, std=_SMALL_WEIGHT if free_memories else 1.0)
-        if n_memories and free_memories and entangle:
+        if n_memories and free_memories and not product_states:
             self.key = FreeMemories(n_qubits, initial, n_memories, phases=True)
             self.value = FreeMemories(value_qubits, initial, n_memories, phases=False)
         else:
@@ -151,8 +153,10 @@ class EQSAM(_OverlapAttention):
         free_memories: train the memories' amplitudes, not the angles of an embedding as the paper does.
         trainable_scale: give each token's angles a trainable scale and offset. The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
-        entangle: False is an ablation, without the embedding's and feed-forward circuit's two-qubit gates.
-            Memories are then product states, even with `free_memories`.
+        entangle: False is an ablation with as many weights, in which the embeddings and the feed-forward circuit have
+            one-qubit gates only. Free memories and the LCU stay.
+        product_states: a stronger ablation with fewer weights, which drops those circuits' two-qubit gates, and makes
+            free memories product states too.
         uniform_attention: an ablation, in which all keys weigh the same. EQSAM then cannot see its input.
         key: seeds the initial weights.
     """

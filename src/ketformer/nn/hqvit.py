@@ -36,6 +36,7 @@ class SwapTestAttention(eqx.Module):
         depth: the layers of the query, key and value circuits.
         rescale: multiply scores by tokens ** 2 and values by tokens * width. Without, attention is almost uniform.
         uniform_attention: an ablation, in which all tokens weigh the same.
+        classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
 
     query: Float[Array, " weights"]
@@ -44,6 +45,7 @@ class SwapTestAttention(eqx.Module):
     ansatz: Circuit = eqx.field(static=True, repr=False)
     rescale: bool = eqx.field(static=True)
     uniform_attention: bool = eqx.field(static=True)
+    classical_values: bool = eqx.field(static=True)
 
     circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value"
 
@@ -54,18 +56,18 @@ class SwapTestAttention(eqx.Module):
         depth: int = 2,
         rescale: bool = True,
         uniform_attention: bool = False,
+        classical_values: bool = False,
         key: PRNGKeyArray | Initial,
     ) -> None:
         initial, self.ansatz = Initial.of(key), _ansatz(max(1, index_wires(width)), depth)
         self.query, self.key, self.value = (initial.normal(self.ansatz.n_angles, std=_INITIAL_SPREAD) for _ in "qkv")
-        self.rescale, self.uniform_attention = rescale, uniform_attention
+        if classical_values:
+            self.value = jnp.ones(width, self.value.dtype)
+        self.rescale, self.uniform_attention, self.classical_values = rescale, uniform_attention, classical_values
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Tokens:
-        state, (n_tokens, width) = self._state(tokens, self.value, mask), tokens.shape[-2:]
-        probabilities = backend.probabilities(state, range(state.n_qubits))
-        values = probabilities.reshape(*tokens.shape[:-2], 2**self.ansatz.n_qubits, -1)[..., :width, :n_tokens].mT
-        scale = self._count(tokens, mask) * width if self.rescale else 1
-        return product(self.attention(tokens, backend, mask=mask), values * scale)
+        values = self._values(tokens, backend, mask)
+        return product(self.attention(tokens, backend, mask=mask), values)
 
     def attention(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
         scale = self._count(tokens, mask) ** 2 if self.rescale else 1
@@ -79,6 +81,14 @@ class SwapTestAttention(eqx.Module):
         queries, keys = (self._state(tokens, weights, mask) for weights in (self.query, self.key))
         scores = backend.partial_overlap(queries, keys, self.ansatz.n_qubits, resolved=True)
         return scores[..., 0, 0, :n_tokens, :n_tokens]
+
+    def _values(self, tokens: Tokens, backend: Backend, mask: Padding) -> Tokens:
+        if self.classical_values:
+            return jnp.tanh(tokens * self.value)
+        state, (n_tokens, width) = self._state(tokens, self.value, mask), tokens.shape[-2:]
+        probabilities = backend.probabilities(state, range(state.n_qubits))
+        values = probabilities.reshape(*tokens.shape[:-2], 2**self.ansatz.n_qubits, -1)[..., :width, :n_tokens].mT
+        return values * (self._count(tokens, mask) * width if self.rescale else 1)
 
     def _state(self, tokens: Tokens, weights: Array, mask: Padding) -> State:
         """The patch qubits come first, and then the index qubits."""
@@ -125,14 +135,14 @@ class HQViT(eqx.Module):
         depth: int = 2,
         rescale: bool = True,
         uniform_attention: bool = False,
+        classical_values: bool = False,
         key: PRNGKeyArray,
     ) -> None:
         initial, width, self.pooling = Initial(key), token_width, pooling
+        ablations = {"uniform_attention": uniform_attention, "classical_values": classical_values}
         self.blocks = [
             _Block(
-                SwapTestAttention(
-                    width, depth=depth, rescale=rescale, uniform_attention=uniform_attention, key=initial
-                ),
+                SwapTestAttention(width, depth=depth, rescale=rescale, **ablations, key=initial),
                 (Affine(width, width, initial), Affine(width, width, initial)),
                 (LayerNorm(width, initial), LayerNorm(width, initial)),
             )

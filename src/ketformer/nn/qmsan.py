@@ -29,6 +29,7 @@ class QMSAN(eqx.Module):
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
         positions: end each circuit with fixed rotations that encode a token's position.
         uniform_attention: an ablation, in which all tokens weigh the same.
+        classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
 
     query: Float[Array, " weights"]
@@ -38,6 +39,7 @@ class QMSAN(eqx.Module):
     embedding: Circuit = eqx.field(static=True, repr=False)
     positions: bool = eqx.field(static=True)
     uniform_attention: bool = eqx.field(static=True)
+    classical_values: bool = eqx.field(static=True)
 
     circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value"
 
@@ -51,17 +53,20 @@ class QMSAN(eqx.Module):
         layout: Layout = "all",
         positions: bool = True,
         uniform_attention: bool = False,
+        classical_values: bool = False,
         key: PRNGKeyArray,
     ) -> None:
         initial, self.embedding = Initial(key), templates.embedding(n_qubits, n_layers, layout)
         n_weights = self.embedding.n_angles - n_qubits
         self.query, self.key, self.value = (initial.normal(n_weights, std=_INITIAL_SPREAD) for _ in "qkv")
+        if classical_values:
+            self.value = jnp.ones(n_qubits, self.value.dtype)
+        self.classical_values = classical_values
         self.head = linear_head(n_qubits, n_classes, n_targets, initial)
         self.positions, self.uniform_attention = positions, uniform_attention
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
-        paulis = ["I" * wire + "Z" for wire in range(self.embedding.n_qubits)]
-        values = backend.expectations(self._state(tokens, self.value), paulis)
+        values = self._values(tokens, backend)
         return self.head(mean_token(tokens + product(self.attention(tokens, backend, mask=mask), values), mask))
 
     def attention(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
@@ -74,6 +79,12 @@ class QMSAN(eqx.Module):
             return jnp.ones((*tokens.shape[:-1], tokens.shape[-2]), self.query.dtype)
         queries, keys = self._state(tokens, self.query), self._state(tokens, self.key)
         return backend.partial_overlap(queries, keys, -(-queries.n_qubits // 2))
+
+    def _values(self, tokens: Tokens, backend: Backend) -> Tokens:
+        if self.classical_values:
+            return jnp.tanh(tokens * self.value)
+        paulis = ["I" * wire + "Z" for wire in range(self.embedding.n_qubits)]
+        return backend.expectations(self._state(tokens, self.value), paulis)
 
     def _state(self, tokens: Tokens, weights: Array) -> State:
         state = prepare(self.embedding, tokens, weights)

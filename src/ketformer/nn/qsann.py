@@ -45,6 +45,7 @@ class QSANN(eqx.Module):
         n_encoder_layers: a token has n_qubits * (n_encoder_layers + 2) features.
         n_layers: of the query, key and value circuits.
         uniform_attention: an ablation, in which all tokens weigh the same.
+        classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
 
     query: Float[Array, " weights"]
@@ -55,6 +56,7 @@ class QSANN(eqx.Module):
     ansatz: Circuit = eqx.field(static=True, repr=False)
     paulis: tuple[str, ...] = eqx.field(static=True, repr=False)
     uniform_attention: bool = eqx.field(static=True)
+    classical_values: bool = eqx.field(static=True)
 
     circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value"
 
@@ -67,6 +69,7 @@ class QSANN(eqx.Module):
         n_encoder_layers: int = 1,
         n_layers: int = 1,
         uniform_attention: bool = False,
+        classical_values: bool = False,
         key: PRNGKeyArray,
     ) -> None:
         initial = Initial(key)
@@ -74,6 +77,9 @@ class QSANN(eqx.Module):
         self.ansatz, self.uniform_attention = _template(n_qubits, n_layers), uniform_attention
         self.paulis = tuple(_value_paulis(n_qubits, self.encoder.n_angles))
         self.query, self.key, self.value = (initial.normal(self.ansatz.n_angles, std=_INITIAL_SPREAD) for _ in "qkv")
+        if classical_values:
+            self.value = jnp.ones(len(self.paulis), self.value.dtype)
+        self.classical_values = classical_values
         self.head = linear_head(len(self.paulis), n_classes, n_targets, initial)
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Padding = None) -> Array:
@@ -83,6 +89,8 @@ class QSANN(eqx.Module):
         return self._attend(tokens, None, backend, mask)
 
     def values(self, tokens: Tokens, backend: Backend = EXACT) -> Tokens:
+        if self.classical_values:
+            return jnp.tanh(tokens * self.value)
         return backend.expectations(self._state(tokens, self.value), self.paulis)
 
     def _state(self, tokens: Tokens, weights: Array) -> State:

@@ -39,7 +39,10 @@ class Pairwise(CircuitRecipe):
         n_ffn_layers: the layers of the feed-forward circuit.
         trainable_scale: give each token's angles a trainable scale and offset, as by default. The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
-        entangle: False is an ablation, without two-qubit gates in the embeddings and the feed-forward circuit.
+        entangle: False is an ablation with as many weights, in which the embeddings and the feed-forward circuit have
+            one-qubit gates only. Free memories and the LCU stay.
+        product_states: a stronger ablation with fewer weights, which drops those circuits' two-qubit gates, and makes
+            free memories product states too.
         uniform_attention: an ablation, in which all keys weigh the same.
     """
 
@@ -50,6 +53,7 @@ class Pairwise(CircuitRecipe):
     trainable_scale: bool | None = None
     temperature: bool | None = None
     entangle: bool
+    product_states: bool
     uniform_attention: bool
 
     module = nn.Pairwise

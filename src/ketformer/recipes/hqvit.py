@@ -24,6 +24,7 @@ class HQViT(ComparisonRecipe):
         pooling: the paper's "mean" of the tokens cannot see their order, and "flatten" can.
             By default texts get the first, and all else the second.
         uniform_attention: an ablation, in which all tokens weigh the same.
+        classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
 
     token_width: Count | None = None
@@ -32,6 +33,7 @@ class HQViT(ComparisonRecipe):
     rescale: bool
     pooling: Pooling | None = None
     uniform_attention: bool
+    classical_values: bool
 
     module = nn.HQViT
     default_learning_rate = 0.009

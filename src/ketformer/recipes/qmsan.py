@@ -21,6 +21,7 @@ class QMSAN(ComparisonRecipe):
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
         positions: end each circuit with fixed rotations that encode a token's position.
         uniform_attention: an ablation, in which all tokens weigh the same.
+        classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
 
     n_qubits: Qubits | None = None
@@ -28,6 +29,7 @@ class QMSAN(ComparisonRecipe):
     layout: Layout
     positions: bool
     uniform_attention: bool
+    classical_values: bool
 
     module = nn.QMSAN
     default_learning_rate = 0.03

@@ -20,12 +20,14 @@ class QSANN(ComparisonRecipe):
         n_encoder_layers: a token has n_qubits * (n_encoder_layers + 2) features.
         n_layers: of the query, key and value circuits.
         uniform_attention: an ablation, in which all tokens weigh the same.
+        classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
 
     n_qubits: Qubits
     n_encoder_layers: Annotated[int, Between(0, 4)]
     n_layers: Layers
     uniform_attention: bool
+    classical_values: bool
 
     module = nn.QSANN
     default_learning_rate = 0.008
