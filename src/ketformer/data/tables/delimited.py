@@ -11,6 +11,8 @@ from charset_normalizer import from_path
 from ketformer.data.notes import tell
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Separators and quotes, weighted by how seldom they stand inside cells, as commas do in numbers and sentences.
+_DIALECTS = {("\t", ""): 1.9, ("\t", '"'): 1.9, (";", '"'): 1.35, ("|", '"'): 1.0, (",", '"'): 1.0}
 _LONE_QUOTE = re.compile(r'(?:^|\t) *"(?!(?:[^"\t]|"")*+"(?:\t|$))')  # opens a cell that no quote closes
 _GAP_IN_NUMBERS = re.compile(r" *[\d.-]+ {2,}[\d.-]")
 _BETWEEN_GAPS, _BETWEEN_SPACES = re.compile(r'"[^"]*"|\S+(?: \S+)*'), re.compile(r'"[^"]*"|\S+')
@@ -61,15 +63,11 @@ def _parsed(lines: list[str], separator: str) -> Iterator[list[str]]:
 
 
 def read_delimited(path: Path, splits_words: bool) -> Iterator[list[str]]:
-    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.detect_pattern import pattern_score
     from clevercsv.dialect import SimpleDialect
 
-    # A tie goes to the first, since commas also stand in numbers and sentences.
-    dialects = [SimpleDialect("\t", "", ""), *(SimpleDialect(separator, '"', "") for separator in "\t;|,")]
-    lines = read_lines(path)
-    sample = "\n".join(lines[:200])[:100_000]
-    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-    separator = max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter or ""
+    sample = "\n".join((lines := read_lines(path))[:200])[:100_000]
+    separator = max(_DIALECTS, key=lambda each: _DIALECTS[each] * pattern_score(sample, SimpleDialect(*each, "")))[0]
     width = _commonest([len(row) for row in csv.reader(sample.split("\n"), delimiter=separator) if row])[1]
     has_gaps = separator == "\t" and all(_GAP_IN_NUMBERS.match(line) for line in lines[1:9])
     return ((width == 1 or has_gaps) and _aligned(lines, splits_words)) or _parsed(lines, separator)
