@@ -125,6 +125,7 @@ FULL = pd.read_csv(io.StringIO(CLEAN)).fillna("Bern")
 ALIGNED = {
     "by pandas": FULL.to_string(),
     "single spaces": FULL.to_csv(sep=" ", index=False),
+    "by numpy": "# " + FULL.to_csv(sep=" ", index=False),
     "quoted": FULL.replace("Oslo", "New York").to_csv(sep=" ", index=False),
     "wide gaps": FULL.replace("Oslo", "New York").to_csv(index=False).replace(",", "   "),
     "a tab among the spaces": FULL.to_string(index=False, col_space=12)
@@ -143,10 +144,17 @@ def test_columns_may_be_aligned_by_spaces(read, way):
 
 @pytest.mark.parametrize("start", ["{}  ", "{} ", "__label__{} "])
 def test_a_label_may_stand_before_its_sentence(read, tmp_path, start):
-    sentences = ["so good", "not at all good, sadly", "it is fine", "this one is very bad"] * 2
+    sentences = ["so good", "not at all good, sadly", "it is fine", "this one is very bad"] * 2 + ["odd.  But good"]
     part = read("".join(f"{start.format(n % 2)}{text}\n" for n, text in enumerate(sentences)), None, "a.txt")
     assert (part.samples.tolist(), len(set(part.labels))) == (sentences, 2)
     assert read_sentences(tmp_path / "a.txt", "1", "2").samples.tolist() == sentences
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("inside", ",;|")
+def test_lists_inside_cells_are_not_columns(read, separator, inside):
+    frame = pd.DataFrame({"tags": [inside.join("abcd"), inside.join("abce")] * 4, "kind": [0, 0, 1, 1] * 2})
+    assert read(frame.to_csv(sep=separator, index=False)).samples["tags"].tolist() == frame["tags"].tolist()
 
 
 def test_a_wide_file_is_read(read):

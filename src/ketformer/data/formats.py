@@ -62,4 +62,5 @@ def read_digits(_: Sequence[Path]) -> Splits:
 def read_diabetes(_: Sequence[Path]) -> Splits:
     from sklearn.datasets import load_diabetes
 
-    return _every_fifth_for_testing(*load_diabetes(return_X_y=True, scaled=False), by_class=False)
+    diabetes = load_diabetes(scaled=False)
+    return _every_fifth_for_testing(diabetes.data, diabetes.target, by_class=False)

@@ -72,7 +72,7 @@ def fold_numbers(samples: Samples, classes: NDArray | None, n_folds: int, seed: 
 
 
 def every_fifth(samples: Samples, classes: NDArray | None) -> NDArray:
-    """A mask of every fifth sample of each class. One that has copies gives its place to the first that has none."""
+    """A mask of every fifth sample of each class. One that has copies is replaced by the first that has none."""
     strata, copies = _strata(classes, len(samples)), first_copies(samples, classes)
     is_fifth = _ranks(strata, np.arange(len(samples)))[0] % _PARTS == _PARTS - 1
     ranks, sizes = _ranks(strata, np.lexsort((~is_fifth, np.bincount(copies)[copies] > 1)))

@@ -70,7 +70,7 @@ def words_of(text: str, splitting: str = "scripts") -> list[str]:
     word = _word(with_marks=not text.isascii())
     if splitting == "spaces" or text.isascii():
         return word.findall(text)
-    words = []
+    words: list[str] = []
     for number, piece in enumerate(_WITHOUT_SPACES.split(text)):  # the odd pieces are the matches
         words += _n_grams(piece, 2) if number % 2 else word.findall(piece)
     return words
@@ -123,7 +123,7 @@ class WordTokenizer:
         owners = np.repeat(np.arange(len(numbered)), [-(-len(own) // length) for own in numbered])
         return np.fromiter(padded, np.int32).reshape(-1, length), owners
 
-    def bags(self, texts: Sequence[str]) -> csr_array:
+    def bags(self, texts: Iterable[str]) -> csr_array:
         """Which words of the vocabulary each text holds, as a sparse row of unit length."""
         known = self._numbers
         found = [sorted({known[word] for word in words_of(text, self.splitting) if word in known}) for text in texts]

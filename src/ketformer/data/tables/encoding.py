@@ -94,9 +94,7 @@ class TableEncoder:
         if not (width := sum(column.width for column in columns)):
             raise ValueError("X has no column to learn from.")
         unfilled = cls(frame.columns.tolist(), columns, np.full(width, np.nan))
-        totals, counts = sum(
-            np.array([np.nansum(each, 0), np.isfinite(each).sum(0)]) for each in unfilled.chunks(frame)
-        )
+        totals, counts = np.sum([(np.nansum(x, 0), np.isfinite(x).sum(0)) for x in unfilled.chunks(frame)], 0)
         return replace(unfilled, fill=totals / np.maximum(counts, 1))
 
     def chunks(self, samples: Samples) -> Iterator[NDArray]:

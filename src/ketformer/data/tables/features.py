@@ -1,8 +1,6 @@
 """Choose the columns that a model can learn from."""
 
 import re
-from collections import Counter
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,10 +12,8 @@ from ketformer.data.tables.kinds import as_categories, distinct, is_categorical,
 from ketformer.data.tables.labels import USUAL_NAMES
 from ketformer.data.tables.table import Table
 from ketformer.data.targets import FEW, has_fractions
-from ketformer.data.words import choose_splitting, words_of
+from ketformer.data.topics import have_topics
 
-_JUDGED = 1000  # cells
-_SENTENCE = 5  # words, which is more than most names have
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|index|idx|(row|id|serial|code|case|record)[ _]?(number|num|no\.?))"
     r"|no\.?|nr\.?|#|row|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]"
@@ -30,7 +26,7 @@ def as_sentences(cells: pd.Series) -> NDArray:
 
 
 def is_wordy(cells: pd.Series) -> bool:
-    return sum(text.count(" ") - 1 for text in as_sentences(cells.head(_JUDGED)) if text) >= 0
+    return sum(text.count(" ") - 1 for text in as_sentences(cells.head(1000)) if text) >= 0
 
 
 def holds_sentences(cells: pd.Series) -> bool:
@@ -40,17 +36,9 @@ def holds_sentences(cells: pd.Series) -> bool:
 
 
 def holds_text(cells: pd.Series) -> bool:
-    """Whether the cells are too varied to be categories, and share words, as names and codes do not."""
-    texts = list(filter(None, distinct(cells)[1]))
-    if is_categorical(cells) or (len(texts) <= FEW and not mostly_differ(cells)):
-        return False
-    texts = texts[:: 1 + len(texts) // _JUDGED]
-    if choose_splitting(texts) == "trigrams":  # a sequence of letters such as DNA, and not a hash or a long name
-        return bool(np.mean([text.isalpha() and len(text) > FEW for text in texts]) > 0.9)
-    counts = Counter(word for word in chain.from_iterable(map(words_of, texts)) if not any(map(str.isdigit, word)))
-    n_words = counts.total() / len(texts)
-    are_names = np.mean([text.istitle() for text in texts]) > 0.5 and len(counts) > len(texts) / 2
-    return n_words >= _SENTENCE or (n_words >= 2 and mostly_differ(cells) and not are_names)
+    """Whether a column beside others is read as text: it is too varied for categories, and is not names or codes."""
+    texts, differ = list(filter(None, distinct(cells)[1])), mostly_differ(cells)
+    return not is_categorical(cells) and (differ or len(texts) > FEW) and have_topics(texts, differ)
 
 
 def _are_sample_codes(values: NDArray, table: Table) -> bool:
@@ -65,13 +53,12 @@ def _are_sample_codes(values: NDArray, table: Table) -> bool:
 def _numbers_rows(cells: pd.Series, table: Table) -> bool:
     """Where rows were ever sorted by class, their numbers would give the label away."""
     is_first = cells.name == table.cells.columns[0] and cells.name in table.unnamed
-    if has_fractions(values := cells.to_numpy()):
-        return False
+    values = cells.to_numpy()
     if table.has_header:
-        is_index = is_first or bool(_IDENTIFIER.fullmatch(str(cells.name)))
+        is_index = (is_first or bool(_IDENTIFIER.fullmatch(str(cells.name)))) and not has_fractions(values)
         return is_index and (cells.is_unique or cells.nunique() > max(FEW, len(cells) / 10))
-    are_numbers = values.dtype.kind == "f" and len(values) > 2
-    return are_numbers and ((np.diff(values) == 1).all() or (is_first and _are_sample_codes(values, table)))
+    are_whole = values.dtype.kind == "f" and len(values) > 2 and not has_fractions(values)
+    return are_whole and ((np.diff(values) == 1).all() or (is_first and _are_sample_codes(values, table)))
 
 
 def _repeats_labels(cells: pd.Series, labels: pd.Series) -> bool:
@@ -92,11 +79,7 @@ def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> 
             features[name] = as_categories(cells)
         elif _numbers_rows(cells, table):
             identifiers.append(name)
-        elif (
-            table.has_header
-            and (name in table.unnamed or name.startswith("Unnamed: "))
-            and cells.count() < len(cells) / 10
-        ):
+        elif table.has_header and cells.count() < len(cells) / 10 and (name in table.unnamed or "Unnamed: " in name):
             strays.append(name)
         elif pd.unique(column := typed(cells, table.marks)).size == 1:
             constant.append(name)
@@ -117,8 +100,13 @@ def choose_features(table: Table, labels: pd.Series, categorical: list[str]) -> 
         return table.cells[only[0]]
     if not features:
         raise ValueError("No column is left to learn from. To keep one of names or codes, use --categorical.")
-    texts = [name for name, cells in features.items() if cells.dtype.kind == "O" and not is_categorical(cells)]
-    for kind, names in ("text", texts), ("categories", [name for name in features if is_categorical(features[name])]):
-        if names:
+    for kind, dtypes in ("text", ("object", "str", "string")), ("categories", ("category",)):
+        if names := [name for name, cells in features.items() if cells.dtype.name in dtypes]:
             tell(f"reading columns as {kind}: {listed(names, 100)}.")
-    return pd.DataFrame(features)
+    tell_empty_cells(frame := pd.DataFrame(features))
+    return frame
+
+
+def tell_empty_cells(frame: pd.DataFrame) -> None:
+    if len(names := frame.columns[frame.isna().any()]):
+        tell(f"some cells have no value in {listed(names)}. Their rows are kept.")

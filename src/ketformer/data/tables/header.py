@@ -76,8 +76,9 @@ def find_header(head: Rows, expected: Collection[str]) -> tuple[int, list[str]]:
             n_skipped = filled[at + 1] + 1
             tell(f"skipping row {n_skipped}, which holds only units or dashes: {listed(filter(None, rows[at + 1]))}.")
     else:
-        is_data = [len(head[n]) > max(dense, default=0) and sum(map(bool, head[n])) > (len(dense) > 1) for n in filled]
-        at = is_data.index(max(is_data))  # a title is too short, or a lone cell
+        # A title is too short, or is a lone cell above an empty row.
+        is_apart = [sum(map(bool, head[n])) == 1 < len(dense) and n + 1 not in filled for n in filled]
+        at = next((at for at, n in enumerate(filled) if len(head[n]) > max(dense, default=0) and not is_apart[at]), 0)
         names, n_skipped = [], filled[at]
     if at:
         tell(f"skipping the text above the table: {listed(' '.join(filter(None, row)) for row in rows[:at])}.")

@@ -15,6 +15,7 @@ from ketformer.data.tables.dates import is_date, parse_dates
 from ketformer.data.tables.numbers import are_numbers, are_quantities, is_missing, readings
 from ketformer.data.targets import FEW, has_fractions
 
+_NUMERIC = "biufm"  # kinds of dtype
 _JUDGED = 1000  # distinct values that decide a column's type
 _CODE = re.compile(r"[A-Z][^a-z]{0,30}\d[^a-z]{0,30}|[a-z]+[-_]?\d+|\d{4,}(?:[A-Z]{1,2}|-\d+)")
 _OTHERWISE = "If the column holds names or codes, say so with --categorical, or in a frame with astype('category')."
@@ -38,13 +39,9 @@ def _present(texts: list[str]) -> NDArray:
     return np.array([not is_missing(text) for text in texts], bool)
 
 
-def _is_numeric(cells: pd.Series) -> bool:
-    return cells.dtype.kind in "biufm"
-
-
 def decimal_marks(cells: pd.Series) -> set[str]:
     """The mark that a column proves, if any."""
-    if _is_numeric(cells):
+    if cells.dtype.kind in _NUMERIC:
         return {"."} if has_fractions(cells.to_numpy()) else set()
     texts = [text for text in distinct(cells.iloc[: 10 * _JUDGED])[1] if not is_missing(text)][:_JUDGED]
     marks = {mark for mark, values in readings(texts, str(cells.name)).items() if not np.isnan(values).any()}
@@ -69,12 +66,10 @@ def _parse_numbers(cells: pd.Series, marks: Collection[str]) -> NDArray:
 def as_numbers(cells: pd.Series, marks: Collection[str] = ()) -> pd.Series:
     """`marks` are the table's `decimal_marks`, which settle what 1,234 means."""
     cells = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
-    if cells.dtype == float and not np.isinf(cells.to_numpy()).any():
-        return cells
-    values = cells.to_numpy(float, na_value=np.nan) if _is_numeric(cells) else _parse_numbers(cells, marks)
+    values = cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in _NUMERIC else _parse_numbers(cells, marks)
     if np.isinf(values).any():
         _refuse(cells, np.isinf(values), "but a model cannot compute with infinity. Correct or empty the cell.")
-    return pd.Series(values, cells.index, name=cells.name)
+    return cells if cells.dtype == float else pd.Series(values, cells.index, name=cells.name)
 
 
 def as_dates(cells: pd.Series) -> pd.Series:
@@ -96,19 +91,15 @@ def as_categories(cells: pd.Series) -> pd.Series:
     del counts[""]
     spellings = usual_spellings(counts)
     names = sorted(set(spellings.values()), key=lambda name: (folded(name), name))
-    code_of = {name: code for code, name in enumerate(names)}
-    codes = np.array([code_of[spellings[text]] if text else -1 for text in texts], int)
-    return pd.Series(pd.Categorical.from_codes(codes[places], names), cells.index, name=cells.name)
+    return pd.Series(pd.Categorical(list(map(spellings.get, texts)), names)[places], cells.index, name=cells.name)
 
 
 def typed(cells: pd.Series, marks: Collection[str] = ()) -> pd.Series:
     """Text takes the type of most of its cells, or of most of its distinct values. Other types are kept."""
     if is_categorical(cells):
         return as_categories(cells)
-    if _is_numeric(cells):
-        return as_numbers(cells)
-    if cells.dtype.kind == "M":
-        return as_dates(cells)
+    if cells.dtype.kind in _NUMERIC + "M":
+        return as_dates(cells) if cells.dtype.kind == "M" else as_numbers(cells)
     places, texts = distinct(cells)
     judged = np.flatnonzero(_present(texts))
     judged = judged[:: 1 + len(judged) // _JUDGED]

@@ -74,9 +74,7 @@ def check_classes(labels: pd.Series, task: str | None) -> None:
     if labels.dtype.kind in "if":
         return
     if task is None and mostly_differ(labels):
-        raise ValueError(
-            f"The {column} has {len(counts):,} different values in {len(labels):,} rows: too many for classes."
-        )
+        raise ValueError(f"The {column} has {len(counts):,} values in {len(labels):,} rows, so they are not classes.")
     are_numbered = are_numbers(counts.index.tolist())
     if are_numbered.any() and not are_numbered.all() and counts[~are_numbered].max() == 1 < counts.max():
         stray = counts.index[~are_numbered][0]

@@ -12,15 +12,11 @@ _CURRENCY = re.compile(r"[$€£¥₹₩]")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _UNIT = re.compile(r"(?<=[\d ])(?:%|°?[^\W\d][^\s\d]{0,7})$")
 _WORDS = {"true": "1", "false": "0", "inf": "1e999", "-inf": "-1e999", "infinity": "1e999", "-infinity": "-1e999"}
-
-
-def _grammar(mark: str, grouping: str) -> tuple[re.Pattern, dict[int, int | None]]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|\d+"
-    pattern = re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?")
-    return pattern, str.maketrans(mark, ".", grouping)
-
-
-_GRAMMARS = {".": _grammar(".", ", '\u2019"), ",": _grammar(",", ". '\u2019")}  # by the decimal mark
+_WRITTEN = r"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{1}]\d{{3}})+|\d+)(?:[{0}]\d*)?|[{0}]\d+)(?:e[-+]?\d+)?"
+_GRAMMARS = {  # by the decimal mark: a number's pattern, and how to make it plain
+    mark: (re.compile(_WRITTEN.format(mark, grouping)), str.maketrans(mark, ".", grouping))
+    for mark, grouping in {".": ", '\u2019", ",": ". '\u2019"}.items()
+}
 
 
 def is_missing(text: str) -> bool:

@@ -13,16 +13,11 @@ from ketformer.data.notes import listed, quoted, tell
 from ketformer.data.parts import Part
 from ketformer.data.tables.delimited import read_lines
 from ketformer.data.tables.encoding import Column
-from ketformer.data.tables.features import as_sentences, choose_features, is_wordy
+from ketformer.data.tables.features import as_sentences, choose_features, is_wordy, tell_empty_cells
 from ketformer.data.tables.labels import USUAL_NAMES, check_classes, guess_label, read_labels
 from ketformer.data.tables.table import Table, find_columns, read_table, require_columns
 
 _HAS_LABEL = re.compile(r'[,;|](?:"?[\w-]+"?| \d+)$|^(?:\S+  |-?\d+ |__label__|"?[\w-]+"?[,;|]\S)')
-
-
-def _tell_empty_cells(frame: pd.DataFrame) -> None:
-    if len(names := frame.columns[frame.isna().any()]):
-        tell(f"some cells have no value in {listed(names)}. Their rows are kept.")
 
 
 def read_for_training(
@@ -39,10 +34,7 @@ def read_for_training(
         tell(f"leaving out {(~has_label).sum():,} rows with no label: {listed(cells.index[~has_label])}.")
     samples = choose_features(table._replace(cells=cells[has_label]), column, require_columns(names, categorical))
     part = Part(samples, np.array(column.tolist()), label_column=label, places=np.flatnonzero(has_label))
-    if not is_frame(samples):
-        return part._replace(samples=as_sentences(samples), text_column=samples.name)
-    _tell_empty_cells(samples)
-    return part
+    return part if is_frame(samples) else part._replace(samples=as_sentences(samples), text_column=samples.name)
 
 
 def _with_labels(samples: Samples, table: Table, labels: Sequence[str], task: str | None) -> Part:
@@ -62,7 +54,7 @@ def read_columns(path: Path, columns: Sequence[Column], label: str | None, task:
         cells = table.cells[found[column.name]] if column.width else pd.Series(np.nan, table.cells.index)
         samples[column.name] = column.conformed(cells, table.marks)
         column.tell_unknown(cells)
-    _tell_empty_cells((frame := pd.DataFrame(samples))[names])
+    tell_empty_cells((frame := pd.DataFrame(samples))[names])
     return _with_labels(frame, table, list(find_columns(table.cells.columns, labels).values()), task)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ketformer.data import limits
-from ketformer.data.suffixes import ARFF, PARQUET
+from ketformer.data.suffixes import ARFF, JSON
 from ketformer.data.tables.delimited import read_lines
 
 _ARFF_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|%.*|[^\s,{}%]+""")
@@ -39,6 +39,8 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     try:
         with parquet.ParquetFile(path) as file:
             limits.check_table(file.metadata.num_rows, file.metadata.num_columns)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            limits.ARRAY_BYTES.check(sum(group.total_byte_size for group in groups), "Unpacked, it")
             table = file.read()
     except (ArrowException, OSError) as error:
         raise ValueError(f"It is damaged, or is not a Parquet file: {error}") from error
@@ -46,20 +48,12 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return _flattened(table.to_pylist()) if is_nested else table.to_pandas(ignore_metadata=True)
 
 
-def _read_json(text: str) -> pd.DataFrame:
-    """Records one after another, or in one array."""
-    try:
-        return _flattened(json.loads(text if text.lstrip()[:1] == "[" else f"[{_BETWEEN_RECORDS.sub(',', text)}]"))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"It is not JSON Lines: {error}.") from error
-
-
 def _unquoted(token: str) -> str:
     return re.sub(r"\\(.)", r"\1", re.sub(r"(?<!\\)\\[nrt]", " ", token[1:-1])) if token[0] in "'\"" else token
 
 
 def _read_arff(lines: list[str]) -> pd.DataFrame:
-    names, nominal, zeros, rows = [], [], [], []
+    names, nominal, zeros, rows = (list[Any]() for _ in range(4))
     for number, line in enumerate(lines, 1):
         raw = [token for token in _ARFF_TOKEN.findall(line) if token[0] != "%"]
         tokens = [None if each == "?" else _unquoted(each) for each in raw]
@@ -68,7 +62,6 @@ def _read_arff(lines: list[str]) -> pd.DataFrame:
             nominal += tokens[1:2] * (raw[2] == "{")
             zeros.append(tokens[3] if raw[2] == "{" and raw[3:] else "0")  # what a sparse row leaves out
         elif raw[:1] + raw[-1:] == ["{", "}"] and len(raw) % 2 == 0:
-            limits.check_table(len(lines), len(names))
             rows.append(row := zeros.copy())
             for place, value in zip(raw[1:-1:2], tokens[2:-1:2], strict=True):
                 if not place.isdecimal() or int(place) >= len(names):
@@ -78,11 +71,15 @@ def _read_arff(lines: list[str]) -> pd.DataFrame:
             if len(raw) != len(names):
                 raise ValueError(f"It declares {len(names)} attributes, but line {number} has {len(raw)} values.")
             rows.append(tokens)
-    limits.check_table(len(rows), len(names))
+        limits.check_table(len(lines) - len(names), len(names))
     return pd.DataFrame(rows, columns=names, dtype=object).astype(dict.fromkeys(nominal, "category"))
 
 
 def read_records(path: Path) -> pd.DataFrame:
-    if (suffix := path.suffix.lower()) in PARQUET:
-        return _read_parquet(path)
-    return _read_arff(read_lines(path)) if suffix in ARFF else _read_json("\n".join(read_lines(path)))
+    if (suffix := path.suffix.lower()) not in JSON:
+        return _read_arff(read_lines(path)) if suffix in ARFF else _read_parquet(path)
+    text = "\n".join(read_lines(path))  # one array of records, or a record on each line
+    try:
+        return _flattened(json.loads(text if text.lstrip()[:1] == "[" else f"[{_BETWEEN_RECORDS.sub(',', text)}]"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"It is not JSON Lines: {error}.") from error

@@ -29,11 +29,8 @@ _TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
 class Table(NamedTuple):
     cells: pd.DataFrame  # numbers or text, indexed by the file's row numbers
     marks: set[str]  # of decimals
+    has_header: bool
     unnamed: Collection[str]  # these columns are called by their number, from 1
-
-    @property
-    def has_header(self) -> bool:
-        return len(self.unnamed) < self.cells.shape[1]
 
 
 def find_columns(names: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
@@ -97,7 +94,7 @@ def _under_header(rows: Iterator[list[str]], expected: Collection[str], as_text:
         if len(marks := set().union(*(decimal_marks(column) for _, column in cells.items()))) < 2:
             break
         as_text = set(names.values())  # beside decimal commas, 1.234 may be a thousand
-    return Table(cells, marks, {name for place, name in names.items() if not header[place]})
+    return Table(cells, marks, any(header), {name for place, name in names.items() if not header[place]})
 
 
 def read_table(path: Path, expected: Collection[str], as_text: Collection[str], splits_words: bool = True) -> Table:
@@ -107,7 +104,7 @@ def read_table(path: Path, expected: Collection[str], as_text: Collection[str], 
     """
     limits.TABLE_BYTES.check(path.stat().st_size)
     if (suffix := path.suffix.lower()) in RECORDS:
-        table = Table((cells := read_records(path)).set_axis(cells.index + 1), set(), ())
+        table = Table((cells := read_records(path)).set_axis(cells.index + 1), set(), True, ())
     else:
         rows = read_workbook(path) if suffix in WORKBOOKS else read_delimited(path, splits_words)
         table = _under_header(rows, expected, as_text)

@@ -17,13 +17,6 @@ def _text(cell: Any) -> str:
     return text + "0" if isinstance(cell, float) and text[-4:-3] == "." else text
 
 
-def _fill_merged(rows: list[list[Any]], merges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
-    """A cell that spans rows is stored in the first, and meant for all."""
-    for (top, left), (bottom, _) in merges:
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-
-
 def read_workbook(path: Path) -> Iterator[list[str]]:
     """The visible sheet with the most cells, since others tend to be notes on it."""
     if zipfile.is_zipfile(path):
@@ -41,7 +34,9 @@ def read_workbook(path: Path) -> Iterator[list[str]]:
             sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
             limits.WORKBOOK_CELLS.check((sheet.total_height + 1) * (sheet.total_width + 1), "Its sheet")
             rows = sheet.to_python(skip_empty_area=False)
-            _fill_merged(rows, sheet.merged_cell_ranges if has_merges else [])
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else []:
+                for row in rows[top + 1 : bottom + 1]:  # a cell that spans rows is stored in the first
+                    row[left : left + 1] = rows[top][left : left + 1]
     except CalamineError as error:
         raise ValueError(f"It is damaged, locked or too large, or is not a workbook: {error}") from error
     if others := [other.name for other in sheets if other is not sheet]:
