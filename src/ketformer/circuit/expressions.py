@@ -34,6 +34,9 @@ class Expression:
     def __neg__(self) -> Any:
         return self * -1
 
+    def __pos__(self) -> "Expression":
+        return self
+
     def __sub__(self, other: Any) -> Any:
         return self + -other
 
