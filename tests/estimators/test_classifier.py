@@ -110,7 +110,9 @@ def test_noise_that_cannot_reach_the_model_is_named(images):
 def test_the_ablations_remove_entanglement_and_attention(images):
     assert quick(uniform_attention=True).fit(*images).score(*images) == pytest.approx(1 / 3)
     model = quick(product_states=True).fit(*images).model_
-    assert {len(gate.touched) for gate in model.query.circuit.gates + model.feed_forward_circuit.gates} == {1}
+    assert {
+        len(gate.touched) for gate in model.query.circuit.circuit.gates + model.feed_forward_circuit.circuit.gates
+    } == {1}
     assert model.query.weights.shape == (3 * 4,)
 
 

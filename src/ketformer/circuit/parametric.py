@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from ketformer.circuit.circuit import Circuit
@@ -139,6 +140,14 @@ class ParametricCircuit:
         if self.amplitudes:
             raise ValueError("A circuit that starts with an amplitude embedding cannot be applied to another state.")
         return self._evaluated(features, weights)[:2]
+
+    def angles_for(self, weights: ArrayLike) -> Array:
+        """The angles of `circuit`, if it reads no features."""
+        return self.blocks(np.zeros(0, np.int8), weights)[1]
+
+    def applied_to(self, state: State, weights: ArrayLike) -> State:
+        """Apply a circuit that reads no features to `state`."""
+        return state.then(self.circuit, self.angles_for(weights))
 
     def _evaluated(self, features: ArrayLike, weights: ArrayLike) -> list[Array]:
         given = features, weights = jnp.asarray(features), jnp.asarray(weights)

@@ -76,6 +76,7 @@ def _from_json(values: dict[str, Any]) -> dict[str, Any]:
 
 def _settings(estimator: Any) -> dict[str, Any]:
     settings = {name: value for name, value in estimator.get_params(deep=False).items() if name not in _LEFT_OUT}
+    settings |= {name: own for name, own in vars(estimator.recipe).items() if isinstance(own, ParametricCircuit)}
     if isinstance(estimator.random_state, np.random.RandomState):
         settings["random_state"] = None
     if isinstance(weights := settings.get("class_weight"), dict):  # JSON's keys are all strings

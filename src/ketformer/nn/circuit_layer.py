@@ -1,7 +1,7 @@
 """Any circuit as a layer."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -32,6 +32,8 @@ class CircuitLayer(eqx.Module):
     weights: Float[Array, " weights"]
     circuit: ParametricCircuit = eqx.field(static=True)
     observables: tuple[PauliSum, ...] | None = eqx.field(static=True, repr=False)
+
+    circuit_weights: ClassVar[tuple[str, ...]] = ("weights",)
 
     def __init__(
         self, circuit: Any, observables: Any = None, *, n_features: int | None = None, key: PRNGKeyArray | Initial

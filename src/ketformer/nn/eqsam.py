@@ -1,5 +1,6 @@
 """EQSAM (Chen, Feng, Hu, Ren: External Quantum Self-Attention Model), and its pairwise baseline."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -8,13 +9,14 @@ from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, State, combine, from_amplitudes, prepare, templates
+from ketformer.circuit import ParametricCircuit, State, as_parametric, combine, from_amplitudes, templates
 from ketformer.circuit.ablations import with_local_gates, without_entanglers
 from ketformer.nn.heads import Padding
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_embedding, as_feed_forward
 from ketformer.nn.readout import Readout, TargetReadout, n_readout_wires, readout
 
-Tokens = Float[Array, "*batch tokens qubits"]
+Tokens = Float[Array, "*batch tokens features"]
 
 _SMALL_WEIGHT = 0.1
 _FREE_VALUE_QUBITS = 4  # each further one doubles the LCU's gates
@@ -24,17 +26,18 @@ class Embedding(eqx.Module):
     """Emb(x; w) of Eq. 5, with trainable weights w. With `n_memories`, that many, each with a trainable x (Eq. 8)."""
 
     weights: Float[Array, "*memories weights"]
-    uploads: Float[Array, "memories qubits"] | None
-    circuit: Circuit = eqx.field(static=True, repr=False)
+    uploads: Float[Array, "memories features"] | None
+    circuit: ParametricCircuit = eqx.field(static=True, repr=False)
 
-    def __init__(self, circuit: Circuit, initial: Initial, n_memories: int | None = None, std: float = 1.0) -> None:
-        n_qubits, n_weights = circuit.n_qubits, circuit.n_angles - circuit.n_qubits
-        self.weights = initial.normal(*(() if n_memories is None else (n_memories,)), n_weights, std=std)
-        self.uploads = None if n_memories is None else initial.normal(n_memories, n_qubits)
+    def __init__(
+        self, circuit: ParametricCircuit, initial: Initial, n_memories: int | None = None, std: float = 1.0
+    ) -> None:
+        self.weights = initial.normal(*(() if n_memories is None else (n_memories,)), circuit.n_weights, std=std)
+        self.uploads = None if n_memories is None else initial.normal(n_memories, circuit.n_features)
         self.circuit = circuit
 
     def __call__(self, angles: Tokens) -> State:
-        return prepare(self.circuit, angles if self.uploads is None else self.uploads, self.weights)
+        return self.circuit.prepare(angles if self.uploads is None else self.uploads, self.weights)
 
 
 class FreeMemories(eqx.Module):
@@ -52,18 +55,50 @@ class FreeMemories(eqx.Module):
         return from_amplitudes(self.real if self.imaginary is None else lax.complex(self.real, self.imaginary))
 
 
+def _circuits(
+    embedding: AnyCircuit,
+    feed_forward: AnyCircuit,
+    n_qubits: int | None,
+    n_layers: int,
+    n_ffn_layers: int,
+    free_readout_wires: int | None,
+) -> tuple[ParametricCircuit, ParametricCircuit, ParametricCircuit]:
+    """For queries and keys, for values, and for the feed-forward step: the user's circuits, or else the paper's."""
+    if embedding is None and n_qubits is None:
+        raise ValueError("Expected n_qubits, or an embedding circuit.")
+    for_keys = as_embedding(templates.embedding(n_qubits, n_layers) if embedding is None else embedding, n_qubits)
+    for_values = for_keys
+    if free_readout_wires:  # values never meet a query, so free ones need only be wide enough for the readout
+        wide_enough = max(_FREE_VALUE_QUBITS, free_readout_wires)
+        value_qubits = wide_enough if feed_forward is None else as_feed_forward(feed_forward).n_qubits
+        for_values = as_embedding(templates.embedding(value_qubits, n_layers))
+    if feed_forward is None:
+        feed_forward = templates.feed_forward(for_values.n_qubits, n_ffn_layers)
+    return for_keys, for_values, as_feed_forward(feed_forward, for_values.n_qubits)
+
+
+def _local_gates(circuit: ParametricCircuit) -> ParametricCircuit:
+    if circuit.amplitudes:
+        raise ValueError("An amplitude embedding entangles its qubits, so entangle=False cannot apply to it.")
+    return replace(circuit, circuit=with_local_gates(circuit.circuit))
+
+
+def _product_states(circuit: ParametricCircuit) -> ParametricCircuit:
+    return as_parametric(without_entanglers(circuit.circuit), circuit.n_features)
+
+
 class _OverlapAttention(eqx.Module):
     """What the two models share: everything but where keys and values come from."""
 
-    scale: Float[Array, "tokens qubits"] | None
-    offset: Float[Array, "tokens qubits"] | None
+    scale: Float[Array, "tokens features"] | None
+    offset: Float[Array, "tokens features"] | None
     query: Embedding
     key: Embedding | FreeMemories
     value: Embedding | FreeMemories
     pooling: Float[Array, " tokens"]
     feed_forward: Float[Array, " weights"]
     readout: Readout | TargetReadout
-    feed_forward_circuit: Circuit = eqx.field(static=True, repr=False)
+    feed_forward_circuit: ParametricCircuit = eqx.field(static=True, repr=False)
     uniform_attention: bool = eqx.field(static=True)
 
     circuit_weights: ClassVar[tuple[str, ...]] = "query", "key", "value", "pooling", "feed_forward"
@@ -71,13 +106,15 @@ class _OverlapAttention(eqx.Module):
     def __init__(
         self,
         *,
-        n_qubits: int,
+        n_qubits: int | None = None,
         n_memories: int | None,
         n_tokens: int,
         n_classes: int | None = None,
         n_targets: int | None = None,
         n_layers: int = 3,
         n_ffn_layers: int = 1,
+        embedding: AnyCircuit = None,
+        feed_forward: AnyCircuit = None,
         free_memories: bool = False,
         trainable_scale: bool = True,
         temperature: bool = False,
@@ -86,16 +123,15 @@ class _OverlapAttention(eqx.Module):
         uniform_attention: bool = False,
         key: PRNGKeyArray,
     ) -> None:
-        initial = Initial(key)
-        # Values never meet a query, so free ones need only be wide enough for the readout.
-        value_qubits = max(_FREE_VALUE_QUBITS, n_readout_wires(n_classes, n_targets)) if free_memories else n_qubits
-        circuits = (
-            templates.embedding(n_qubits, n_layers),
-            templates.embedding(value_qubits, n_layers),
-            templates.feed_forward(value_qubits, n_ffn_layers),
+        initial, readout_wires = Initial(key), n_readout_wires(n_classes, n_targets)
+        if product_states and not (embedding is None and feed_forward is None):
+            raise ValueError("product_states applies to the paper's circuits. For your own, use entangle=False.")
+        circuits = _circuits(
+            embedding, feed_forward, n_qubits, n_layers, n_ffn_layers, readout_wires if free_memories else None
         )
-        ablate = without_entanglers if product_states else None if entangle else with_local_gates
+        ablate = _product_states if product_states else None if entangle else _local_gates
         for_keys, for_values, self.feed_forward_circuit = map(ablate, circuits) if ablate else circuits
+        n_qubits, value_qubits, width = for_keys.n_qubits, for_values.n_qubits, for_keys.n_features
         self.query = Embedding(for_keys, initial, std=_SMALL_WEIGHT if free_memories else 1.0)
         if n_memories and free_memories and not product_states:
             self.key = FreeMemories(n_qubits, initial, n_memories, phases=True)
@@ -104,11 +140,11 @@ class _OverlapAttention(eqx.Module):
             self.key = Embedding(for_keys, initial, n_memories)
             self.value = Embedding(for_values, initial, n_memories)
         self.pooling = initial.constant(1.0, n_tokens)
-        self.feed_forward = initial.normal(self.feed_forward_circuit.n_angles)
+        self.feed_forward = initial.normal(self.feed_forward_circuit.n_weights)
         self.readout = readout(n_classes, n_targets, value_qubits, initial, temperature=temperature)
-        self.scale = initial.constant(1.0, n_tokens, n_qubits) if trainable_scale else None
+        self.scale = initial.constant(1.0, n_tokens, width) if trainable_scale else None
         # Unequal offsets set the tokens' states apart, so that one free key can weigh each differently.
-        self.offset = initial.normal(n_tokens, n_qubits, std=float(free_memories)) if trainable_scale else None
+        self.offset = initial.normal(n_tokens, width, std=float(free_memories)) if trainable_scale else None
         self.uniform_attention = uniform_attention
 
     def __call__(
@@ -118,7 +154,7 @@ class _OverlapAttention(eqx.Module):
         angles = self._angles(tokens)
         attended = combine(self.value(angles), self._overlaps(angles, backend, mask))  # Eq. 24
         pooled = combine(attended, (self.pooling if mask is None else self.pooling * mask)[..., None, :])  # Eq. 25
-        output = pooled.then(self.feed_forward_circuit, self.feed_forward)  # Eq. 26
+        output = self.feed_forward_circuit.applied_to(pooled, self.feed_forward)  # Eq. 26
         return self.readout(output, backend)[..., 0, :]  # Eqs. 27-28
 
     def attention(
@@ -134,7 +170,7 @@ class _OverlapAttention(eqx.Module):
         return backend.overlap(self.query(angles), self.key(angles))  # Eqs. 7, 10 and 15
 
     def _angles(self, tokens: Tokens) -> Tokens:
-        if tokens.shape[-2:] != (expected := (len(self.pooling), self.query.circuit.n_qubits)):
+        if tokens.shape[-2:] != (expected := (len(self.pooling), self.query.circuit.n_features)):
             raise ValueError(f"Expected tokens whose last axes are {expected}, but got shape {tokens.shape}.")
         return tokens if self.scale is None or self.offset is None else tokens * self.scale + self.offset
 
@@ -143,13 +179,14 @@ class EQSAM(_OverlapAttention):
     """Tokens attend to trainable memory states, in time linear in their number.
 
     Args:
-        n_qubits: n, which is also the width of a token.
+        n_qubits: n, which is also the width of a token, unless `embedding` says otherwise.
         n_memories: S, the number of key and value states.
         n_tokens: N.
         n_classes: C.
         n_targets: in place of `n_classes`, give this many real values.
         n_layers: L, the layers of each embedding.
         n_ffn_layers: the layers of the feed-forward circuit.
+        embedding, feed_forward: your own circuits, in place of the paper's. The embedding's features are a token's.
         free_memories: train the memories' amplitudes, not the angles of an embedding as the paper does.
         trainable_scale: give each token's angles a trainable scale and offset. The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, State, from_amplitudes, templates
+from ketformer.circuit import Circuit, ParametricCircuit, State, from_amplitudes, templates
 from ketformer.circuit.templates.multiplexing import index_wires
 from ketformer.circuit.templates.preparation import padded
 from ketformer.engine.dense import product
@@ -17,6 +17,7 @@ from ketformer.nn.attention import Tokens
 from ketformer.nn.dense import Affine, LayerNorm
 from ketformer.nn.heads import Padding, linear_head, mean_token
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_ansatz
 
 Pooling = Literal["mean", "flatten"]
 
@@ -34,6 +35,7 @@ class SwapTestAttention(eqx.Module):
 
     Args:
         depth: the layers of the query, key and value circuits.
+        ansatz: your own circuit in their place, on log2(width) qubits.
         rescale: multiply scores by tokens ** 2 and values by tokens * width. Without, attention is almost uniform.
         uniform_attention: an ablation, in which all tokens weigh the same.
         classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
@@ -42,7 +44,7 @@ class SwapTestAttention(eqx.Module):
     query: Float[Array, " weights"]
     key: Float[Array, " weights"]
     value: Float[Array, " weights"]
-    ansatz: Circuit = eqx.field(static=True, repr=False)
+    ansatz: ParametricCircuit = eqx.field(static=True, repr=False)
     rescale: bool = eqx.field(static=True)
     uniform_attention: bool = eqx.field(static=True)
     classical_values: bool = eqx.field(static=True)
@@ -54,13 +56,15 @@ class SwapTestAttention(eqx.Module):
         width: int,
         *,
         depth: int = 2,
+        ansatz: AnyCircuit = None,
         rescale: bool = True,
         uniform_attention: bool = False,
         classical_values: bool = False,
         key: PRNGKeyArray | Initial,
     ) -> None:
-        initial, self.ansatz = Initial.of(key), _ansatz(max(1, index_wires(width)), depth)
-        self.query, self.key, self.value = (initial.normal(self.ansatz.n_angles, std=_INITIAL_SPREAD) for _ in "qkv")
+        initial, n_qubits = Initial.of(key), max(1, index_wires(width))
+        self.ansatz = as_ansatz(_ansatz(n_qubits, depth) if ansatz is None else ansatz, n_qubits)
+        self.query, self.key, self.value = (initial.normal(self.ansatz.n_weights, std=_INITIAL_SPREAD) for _ in "qkv")
         if classical_values:
             self.value = jnp.ones(width, self.value.dtype)
         self.rescale, self.uniform_attention, self.classical_values = rescale, uniform_attention, classical_values
@@ -95,7 +99,7 @@ class SwapTestAttention(eqx.Module):
         tokens = tokens if mask is None else jnp.where(mask[..., None], tokens, 0)
         grid = padded(padded(tokens, self.ansatz.n_qubits).mT, index_wires(tokens.shape[-2]))
         state = from_amplitudes(grid.reshape(*grid.shape[:-2], 1, -1))
-        return state.then(Circuit(state.n_qubits, self.ansatz.gates), weights)
+        return state.then(Circuit(state.n_qubits, self.ansatz.circuit.gates), self.ansatz.angles_for(weights))
 
     def _count(self, tokens: Tokens, mask: Padding) -> Array | int:
         return tokens.shape[-2] if mask is None else mask.sum(-1)[..., None, None]
@@ -133,6 +137,7 @@ class HQViT(eqx.Module):
         n_layers: int = 2,
         pooling: Pooling = "mean",
         depth: int = 2,
+        ansatz: AnyCircuit = None,
         rescale: bool = True,
         uniform_attention: bool = False,
         classical_values: bool = False,
@@ -142,7 +147,7 @@ class HQViT(eqx.Module):
         ablations = {"uniform_attention": uniform_attention, "classical_values": classical_values}
         self.blocks = [
             _Block(
-                SwapTestAttention(width, depth=depth, rescale=rescale, **ablations, key=initial),
+                SwapTestAttention(width, depth=depth, ansatz=ansatz, rescale=rescale, **ablations, key=initial),
                 (Affine(width, width, initial), Affine(width, width, initial)),
                 (LayerNorm(width, initial), LayerNorm(width, initial)),
             )

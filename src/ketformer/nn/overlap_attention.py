@@ -9,12 +9,13 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, ParametricCircuit, State, as_parametric, combine, templates
+from ketformer.circuit import ParametricCircuit, State, combine, templates
 from ketformer.engine.attention import Mask
 from ketformer.engine.dense import linear, product
 from ketformer.nn.attention import Allowed, AllowedPairs, Attention, Tokens, join_heads, split_heads
 from ketformer.nn.dense import Affine, matrix
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import as_embedding
 
 _DEFAULT_QUBITS = 4
 _ANGLE_SPREAD = 0.5  # for tokens of unit variance; much wider angles make all states nearly orthogonal
@@ -28,12 +29,7 @@ def _circuit(embedding: Any, n_qubits: int | None, n_layers: int) -> ParametricC
         if min(n_qubits, n_layers) < 1:
             raise ValueError(f"n_qubits and n_layers must be at least 1, but got {n_qubits} and {n_layers}.")
         embedding = templates.embedding(n_qubits, n_layers)
-    circuit = as_parametric(embedding, embedding.n_qubits if isinstance(embedding, Circuit) else 0)
-    if n_qubits not in (None, circuit.n_qubits):
-        raise ValueError(f"The embedding has {circuit.n_qubits} qubits, but got n_qubits={n_qubits}.")
-    if not circuit.n_features:
-        raise ValueError('The embedding reads no features. In Qiskit, they are the ParameterVector that is named "x".')
-    return circuit
+    return as_embedding(embedding, n_qubits)
 
 
 class _TokenStates(eqx.Module):

@@ -1,7 +1,6 @@
 """QCNN (Hur, Kim, Park: Quantum convolutional neural network for classical data classification)."""
 
 import math
-from collections.abc import Iterator
 from functools import cache
 from typing import ClassVar, Literal
 
@@ -9,9 +8,10 @@ import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, Gate, Slot, State, cnot, from_amplitudes, prepare
+from ketformer.circuit import Circuit, Gate, ParametricCircuit, Slot, State, cnot, from_amplitudes, prepare
 from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_ansatz
 
 Encoding = Literal["angle", "dense", "amplitude"]
 N_FEATURES = {"angle": 8, "dense": 16, "amplitude": 256}
@@ -22,6 +22,7 @@ _CONVOLVED = (
     ((0, 6), (0, 2), (4, 6), (2, 4)),
     ((0, 4),),
 )
+_POOLING_WEIGHTS = 6
 _POOLED = ((1, 0), (3, 2), (5, 4), (7, 6)), ((2, 0), (6, 4)), ((0, 4),)
 
 
@@ -29,11 +30,10 @@ def _u3(wire: int, first: int) -> list[Gate]:
     return [Gate(name, (wire,), Slot(first + offset)) for name, offset in (("rz", 2), ("ry", 0), ("rz", 1))]
 
 
-def _convolution(a: int, b: int, first: int) -> Iterator[Gate]:
-    """The general two-qubit gate, with 15 angles from slot `first` on."""
-    yield from (*_u3(a, first), *_u3(b, first + 3), cnot(a, b))
-    yield from (Gate("ry", (a,), Slot(first + 6)), Gate("rz", (b,), Slot(first + 7)), cnot(b, a))
-    yield from (Gate("ry", (a,), Slot(first + 8)), cnot(a, b), *_u3(a, first + 9), *_u3(b, first + 12))
+def _convolution() -> Circuit:
+    """The general two-qubit gate, with 15 angles."""
+    middle = [Gate("ry", (0,), Slot(6)), Gate("rz", (1,), Slot(7)), cnot(1, 0), Gate("ry", (0,), Slot(8))]
+    return Circuit(2, [*_u3(0, 0), *_u3(1, 3), cnot(0, 1), *middle, cnot(0, 1), *_u3(0, 9), *_u3(1, 12)])
 
 
 def _pooling(a: int, b: int, first: int) -> list[Gate]:
@@ -41,12 +41,14 @@ def _pooling(a: int, b: int, first: int) -> list[Gate]:
 
 
 @cache
-def _network() -> Circuit:
-    """All gates of a stage share their angles: 45 for the convolutions, and then 6 for the poolings."""
-    gates = list[Gate]()
+def _network(convolution: Circuit) -> Circuit:
+    """All gates of a stage share their angles. Those of the three convolutions come first, then 6 for the poolings."""
+    gates, count = list[Gate](), len(convolution.gates)
+    stages = convolution.repeated(len(_CONVOLVED))
     for stage, (convolved, pooled) in enumerate(zip(_CONVOLVED, _POOLED, strict=True)):
-        gates += [gate for pair in convolved for gate in _convolution(*pair, 15 * stage)]
-        gates += [gate for pair in pooled for gate in _pooling(*pair, 45 + 2 * stage)]
+        own = Circuit(2, stages.gates[stage * count : (stage + 1) * count])
+        gates += [gate for pair in convolved for gate in own.on(pair, n_qubits=_N_QUBITS).gates]
+        gates += [gate for pair in pooled for gate in _pooling(*pair, stages.n_angles + 2 * stage)]
     return Circuit(_N_QUBITS, gates)
 
 
@@ -55,10 +57,12 @@ class QCNN(eqx.Module):
 
     Args:
         encoding: "angle" takes 8 features, "dense" 16, and "amplitude" 256.
+        ansatz: your own circuit on two qubits, as the convolution's gate.
     """
 
-    weights: Float[Array, "copies 51"]
+    weights: Float[Array, "copies weights"]
     head: CopiesHead
+    ansatz: ParametricCircuit = eqx.field(static=True, repr=False)
     encoding: Encoding = eqx.field(static=True)
 
     circuit_weights: ClassVar[tuple[str, ...]] = ("weights",)
@@ -69,17 +73,22 @@ class QCNN(eqx.Module):
         n_classes: int | None = None,
         n_targets: int | None = None,
         encoding: Encoding = "angle",
+        ansatz: AnyCircuit = None,
         key: PRNGKeyArray,
     ) -> None:
-        initial = Initial(key)
+        initial, self.ansatz = Initial(key), as_ansatz(_convolution() if ansatz is None else ansatz, 2)
         self.head, self.encoding = copies_head(n_classes, n_targets, initial), encoding
-        self.weights = initial.normal(self.head.n_copies, _network().n_angles)
+        self.weights = initial.normal(self.head.n_copies, len(_CONVOLVED) * self.ansatz.n_weights + _POOLING_WEIGHTS)
 
     def __call__(self, tokens: Float[Array, "*batch 1 features"], backend: Backend = EXACT) -> Array:
         return self.head(self.outputs(tokens, backend))
 
     def outputs(self, tokens: Array, backend: Backend = EXACT) -> Float[Array, "*batch copies"]:
-        return backend.expectations(self._encoded(tokens).then(_network(), self.weights), [_OUTPUT])[..., 0]
+        n_copies, pooling = len(self.weights), self.weights[:, -_POOLING_WEIGHTS:]
+        stages = self.weights[:, :-_POOLING_WEIGHTS].reshape(n_copies, len(_CONVOLVED), self.ansatz.n_weights)
+        convolutions = self.ansatz.angles_for(stages).reshape(n_copies, -1)
+        state = self._encoded(tokens).then(_network(self.ansatz.circuit), convolutions, pooling)
+        return backend.expectations(state, [_OUTPUT])[..., 0]
 
     def _encoded(self, tokens: Array) -> State:
         if self.encoding == "amplitude":

@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, State, prepare, templates
+from ketformer.circuit import ParametricCircuit, State, templates
 from ketformer.circuit.templates.layers import Layout
 from ketformer.engine.dense import product
 from ketformer.nn.attention import Tokens
 from ketformer.nn.dense import Affine
 from ketformer.nn.heads import Padding, linear_head, mean_token
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_embedding
 from ketformer.nn.positions import sinusoidal_positions
 
 _INITIAL_SPREAD = 0.01
@@ -27,6 +28,7 @@ class QMSAN(eqx.Module):
     Args:
         n_qubits: also the width of a token.
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
+        embedding: your own circuit in its place, with a feature for each qubit.
         positions: end each circuit with fixed rotations that encode a token's position.
         uniform_attention: an ablation, in which all tokens weigh the same.
         classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
@@ -36,7 +38,7 @@ class QMSAN(eqx.Module):
     key: Float[Array, " weights"]
     value: Float[Array, " weights"]
     head: Affine
-    embedding: Circuit = eqx.field(static=True, repr=False)
+    embedding: ParametricCircuit = eqx.field(static=True, repr=False)
     positions: bool = eqx.field(static=True)
     uniform_attention: bool = eqx.field(static=True)
     classical_values: bool = eqx.field(static=True)
@@ -51,13 +53,17 @@ class QMSAN(eqx.Module):
         n_qubits: int = 4,
         n_layers: int = 1,
         layout: Layout = "all",
+        embedding: AnyCircuit = None,
         positions: bool = True,
         uniform_attention: bool = False,
         classical_values: bool = False,
         key: PRNGKeyArray,
     ) -> None:
-        initial, self.embedding = Initial(key), templates.embedding(n_qubits, n_layers, layout)
-        n_weights = self.embedding.n_angles - n_qubits
+        embedding = templates.embedding(n_qubits, n_layers, layout) if embedding is None else embedding
+        initial, self.embedding = Initial(key), as_embedding(embedding, n_qubits)
+        n_features, n_weights = self.embedding.n_features, self.embedding.n_weights
+        if n_features != n_qubits:  # each qubit's <Z> is added to one feature
+            raise ValueError(f"QMSAN's embedding needs a feature for each of {n_qubits} qubits, but has {n_features}.")
         self.query, self.key, self.value = (initial.normal(n_weights, std=_INITIAL_SPREAD) for _ in "qkv")
         if classical_values:
             self.value = jnp.ones(n_qubits, self.value.dtype)
@@ -87,6 +93,6 @@ class QMSAN(eqx.Module):
         return backend.expectations(self._state(tokens, self.value), paulis)
 
     def _state(self, tokens: Tokens, weights: Array) -> State:
-        state = prepare(self.embedding, tokens, weights)
+        state = self.embedding.prepare(tokens, weights)
         places = (np.pi * (sinusoidal_positions(*tokens.shape[-2:]) + 1)).astype(weights.dtype)  # 0 to 2 pi
         return state.then(templates.rotations(state.n_qubits, "rx"), places) if self.positions else state

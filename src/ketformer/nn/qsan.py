@@ -8,16 +8,21 @@ import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, Gate, State, cnot, prepare, templates
+from ketformer.circuit import Circuit, Gate, ParametricCircuit, State, cnot, prepare, templates
 from ketformer.nn.heads import CopiesHead, copies_head
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_ansatz
 
 
 @cache
-def _circuit(n: int, n_layers: int) -> Circuit:
+def _ansatz(n: int, n_layers: int) -> Circuit:
+    return templates.hadamards(n).then(templates.rotations(n, "ry").then(templates.cnot_chain(n)).repeated(n_layers))
+
+
+@cache
+def _circuit(n: int, ansatz: Circuit) -> Circuit:
     """Registers V, Q, K and R. The first three each take the input's angles, and then their weights."""
-    layers = templates.rotations(n, "ry").then(templates.cnot_chain(n)).repeated(n_layers)
-    register = templates.state_preparation(n).then(templates.hadamards(n)).then(layers)
+    register = templates.state_preparation(n).then(ansatz)
     similarity = [Gate("x", (3 * n + wire,), controls=(n + wire, 2 * n + wire)) for wire in range(n)]
     parity = [cnot(wire, wire + 1) for wire in range(3 * n, 4 * n - 1)]
     logic = Circuit(4 * n, [*similarity, *parity, cnot(4 * n - 1, n - 1)])
@@ -29,11 +34,13 @@ class QSAN(eqx.Module):
 
     Args:
         n_qubits: of each of the four registers. A token has 2 ** n_qubits features.
+        ansatz: your own circuit, for the query, key and value registers.
     """
 
     weights: Float[Array, "3 copies weights"]
     head: CopiesHead
     circuit: Circuit = eqx.field(static=True, repr=False)
+    ansatz: ParametricCircuit = eqx.field(static=True, repr=False)
 
     circuit_weights: ClassVar[tuple[str, ...]] = ("weights",)
 
@@ -44,11 +51,15 @@ class QSAN(eqx.Module):
         n_targets: int | None = None,
         n_qubits: int = 2,
         n_layers: int = 2,
+        ansatz: AnyCircuit = None,
         key: PRNGKeyArray,
     ) -> None:
-        initial = Initial(key)
-        self.head, self.circuit = copies_head(n_classes, n_targets, initial), _circuit(n_qubits, n_layers)
-        self.weights = initial.uniform(3, self.head.n_copies, n_layers * n_qubits, low=-math.pi, high=math.pi)
+        initial, self.ansatz = (
+            Initial(key),
+            as_ansatz(_ansatz(n_qubits, n_layers) if ansatz is None else ansatz, n_qubits),
+        )
+        self.head, self.circuit = copies_head(n_classes, n_targets, initial), _circuit(n_qubits, self.ansatz.circuit)
+        self.weights = initial.uniform(3, self.head.n_copies, self.ansatz.n_weights, low=-math.pi, high=math.pi)
 
     def __call__(self, tokens: Float[Array, "*batch 1 features"], backend: Backend = EXACT) -> Array:
         return self.head(self.outputs(tokens, backend))
@@ -63,4 +74,6 @@ class QSAN(eqx.Module):
 
     def _state(self, tokens: Array) -> State:
         angles = templates.state_preparation_angles(tokens)
-        return prepare(self.circuit, *(block for weights in self.weights for block in (angles, weights)))
+        return prepare(
+            self.circuit, *(block for own in self.ansatz.angles_for(self.weights) for block in (angles, own))
+        )

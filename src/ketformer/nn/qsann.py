@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, State, prepare, templates
+from ketformer.circuit import Circuit, ParametricCircuit, State, as_parametric, templates
 from ketformer.engine.attention import Mask, gaussian_attention
 from ketformer.nn.attention import Tokens
 from ketformer.nn.dense import Affine
 from ketformer.nn.heads import Padding, linear_head, mean_token
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_ansatz, as_embedding
 
 _INITIAL_SPREAD = 0.01
 
@@ -44,6 +45,7 @@ class QSANN(eqx.Module):
     Args:
         n_encoder_layers: a token has n_qubits * (n_encoder_layers + 2) features.
         n_layers: of the query, key and value circuits.
+        embedding, ansatz: your own circuits, in place of the encoder and of those three.
         uniform_attention: an ablation, in which all tokens weigh the same.
         classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
     """
@@ -52,8 +54,8 @@ class QSANN(eqx.Module):
     key: Float[Array, " weights"]
     value: Float[Array, " weights"]
     head: Affine
-    encoder: Circuit = eqx.field(static=True, repr=False)
-    ansatz: Circuit = eqx.field(static=True, repr=False)
+    encoder: ParametricCircuit = eqx.field(static=True, repr=False)
+    ansatz: ParametricCircuit = eqx.field(static=True, repr=False)
     paulis: tuple[str, ...] = eqx.field(static=True, repr=False)
     uniform_attention: bool = eqx.field(static=True)
     classical_values: bool = eqx.field(static=True)
@@ -68,15 +70,22 @@ class QSANN(eqx.Module):
         n_qubits: int = 4,
         n_encoder_layers: int = 1,
         n_layers: int = 1,
+        embedding: AnyCircuit = None,
+        ansatz: AnyCircuit = None,
         uniform_attention: bool = False,
         classical_values: bool = False,
         key: PRNGKeyArray,
     ) -> None:
         initial = Initial(key)
-        self.encoder = templates.hadamards(n_qubits).then(_template(n_qubits, n_encoder_layers))
-        self.ansatz, self.uniform_attention = _template(n_qubits, n_layers), uniform_attention
-        self.paulis = tuple(_value_paulis(n_qubits, self.encoder.n_angles))
-        self.query, self.key, self.value = (initial.normal(self.ansatz.n_angles, std=_INITIAL_SPREAD) for _ in "qkv")
+        if embedding is None:
+            encoder = templates.hadamards(n_qubits).then(_template(n_qubits, n_encoder_layers))
+            embedding = as_parametric(encoder, encoder.n_angles)
+        self.encoder, self.uniform_attention = as_embedding(embedding, n_qubits), uniform_attention
+        if self.encoder.n_weights:
+            raise ValueError("QSANN's embedding takes only features. Put the trainable gates in its ansatz.")
+        self.ansatz = as_ansatz(_template(n_qubits, n_layers) if ansatz is None else ansatz, n_qubits)
+        self.paulis = tuple(_value_paulis(n_qubits, self.encoder.n_features))
+        self.query, self.key, self.value = (initial.normal(self.ansatz.n_weights, std=_INITIAL_SPREAD) for _ in "qkv")
         if classical_values:
             self.value = jnp.ones(len(self.paulis), self.value.dtype)
         self.classical_values = classical_values
@@ -94,7 +103,7 @@ class QSANN(eqx.Module):
         return backend.expectations(self._state(tokens, self.value), self.paulis)
 
     def _state(self, tokens: Tokens, weights: Array) -> State:
-        return prepare(self.encoder, tokens).then(self.ansatz, weights)
+        return self.ansatz.applied_to(self.encoder.prepare(tokens, weights[:0]), weights)
 
     def _attend(self, tokens: Tokens, values: Tokens | None, backend: Backend, mask: Padding) -> Array:
         queries, keys = (

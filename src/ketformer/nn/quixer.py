@@ -9,11 +9,12 @@ from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.backends import EXACT, Backend
-from ketformer.circuit import Circuit, Gate, Slot, State, polynomial, templates
+from ketformer.circuit import Circuit, Gate, ParametricCircuit, Slot, State, polynomial, templates
 from ketformer.nn.attention import Tokens
 from ketformer.nn.dense import Affine
 from ketformer.nn.heads import Padding, linear_head
 from ketformer.nn.initial import Initial
+from ketformer.nn.own_circuits import AnyCircuit, as_ansatz, as_feed_forward
 
 
 @cache
@@ -32,6 +33,7 @@ class Quixer(eqx.Module):
 
     Args:
         n_layers: of each token's circuit.
+        ansatz, feed_forward: your own circuits, for each token and for the last layer.
         degree: the polynomial's.
         head_width: the hidden layer of the classical head.
     """
@@ -42,7 +44,8 @@ class Quixer(eqx.Module):
     feed_forward: Float[Array, " weights"]
     hidden: Affine
     head: Affine
-    circuit: Circuit = eqx.field(static=True, repr=False)
+    circuit: ParametricCircuit = eqx.field(static=True, repr=False)
+    feed_forward_circuit: ParametricCircuit = eqx.field(static=True, repr=False)
 
     circuit_weights: ClassVar[tuple[str, ...]] = "mixing", "coefficients", "feed_forward"
 
@@ -55,16 +58,26 @@ class Quixer(eqx.Module):
         n_targets: int | None = None,
         n_qubits: int = 6,
         n_layers: int = 1,
+        ansatz: AnyCircuit = None,
+        feed_forward: AnyCircuit = None,
         degree: int = 3,
         head_width: int = 32,
         key: PRNGKeyArray,
     ) -> None:
         if n_qubits < 2:
             raise ValueError(f"Quixer's circuits need at least 2 qubits, but got n_qubits={n_qubits}.")
-        initial, self.circuit = Initial(key), _ansatz(n_qubits, n_layers)
-        self.to_angles = Affine(token_width, self.circuit.n_angles, initial)
+        initial, self.circuit = (
+            Initial(key),
+            as_ansatz(_ansatz(n_qubits, n_layers) if ansatz is None else ansatz, n_qubits),
+        )
+        self.feed_forward_circuit = as_feed_forward(
+            _ansatz(n_qubits, 1) if feed_forward is None else feed_forward, n_qubits
+        )
+        if not self.circuit.n_weights:
+            raise ValueError("Quixer's ansatz needs parameters, since a token enters through them.")
+        self.to_angles = Affine(token_width, self.circuit.n_weights, initial)
         self.mixing, self.coefficients = initial.uniform(2, n_tokens), initial.uniform(degree + 1)
-        self.feed_forward = initial.uniform(4 * n_qubits)
+        self.feed_forward = initial.uniform(self.feed_forward_circuit.n_weights)
         self.hidden, self.head = (
             Affine(3 * n_qubits, head_width, initial),
             linear_head(head_width, n_classes, n_targets, initial),
@@ -77,5 +90,7 @@ class Quixer(eqx.Module):
 
     def state(self, angles: Float[Array, "*batch tokens angles"], mask: Padding = None) -> State:
         weights = lax.complex(*self.mixing) * (1 if mask is None else mask)
-        mixed = polynomial(self.circuit, angles, weights=weights, coefficients=self.coefficients)
-        return mixed.then(_ansatz(mixed.n_qubits, 1), self.feed_forward)
+        mixed = polynomial(
+            self.circuit.circuit, self.circuit.angles_for(angles), weights=weights, coefficients=self.coefficients
+        )
+        return self.feed_forward_circuit.applied_to(mixed, self.feed_forward)

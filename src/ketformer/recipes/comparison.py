@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from ketformer.circuit import ParametricCircuit
 from ketformer.data.tokenizers.request import ANGLE_SPREAD, TokenRequest
 from ketformer.recipes.recipe import CircuitRecipe, Recipe, recipe
 from ketformer.recipes.spec import Summary, Training
@@ -29,8 +30,16 @@ def one_token(own: Recipe, width: int | None, width_name: str, **choices: Any) -
     return own.request(n_tokens=1, width=width, width_name=width_name, **choices)
 
 
+def embedded_tokens(own: Recipe, embedding: ParametricCircuit, **choices: Any) -> TokenRequest:
+    """An angle for each feature of the user's embedding."""
+    width, name = embedding.n_features, "the embedding's n_features"
+    return own.request(width=width, width_name=name, default_width=width, spread=ANGLE_SPREAD, **choices)
+
+
 def angle_tokens(own: Recipe, n_qubits: int | None, data: Summary, **choices: Any) -> TokenRequest:
     """An angle for each qubit, with enough qubits for the readout."""
+    if embedding := getattr(own, "embedding", None):
+        return embedded_tokens(own, embedding, **choices)
     width = max(4, data.readout_wires + 2)
     return own.request(width=n_qubits, width_name="n_qubits", default_width=width, spread=ANGLE_SPREAD, **choices)
 

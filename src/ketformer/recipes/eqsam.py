@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.engine.qubits.evolve import check_qubits
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.recipes import defaults
 from ketformer.recipes.comparison import angle_tokens
 from ketformer.recipes.constraints import Count
@@ -37,6 +38,9 @@ class Pairwise(CircuitRecipe):
         n_qubits: the qubits of a token's state, and so the features of a token.
         n_layers: the layers of each embedding circuit.
         n_ffn_layers: the layers of the feed-forward circuit.
+        embedding: your own circuit for a token's state, such as a Qiskit `QuantumCircuit`. Its parameters in the
+            vector "x" are a token's features, and the rest are weights. It sets `n_qubits`, and replaces `n_layers`.
+        feed_forward: your own circuit before the readout. All its parameters are weights.
         trainable_scale: give each token's angles a trainable scale and offset, as by default. The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
         entangle: False is an ablation with as many weights, in which the embeddings and the feed-forward circuit have
@@ -50,6 +54,8 @@ class Pairwise(CircuitRecipe):
     n_qubits: Count | None = None
     n_layers: Layers | None = None
     n_ffn_layers: Layers
+    embedding: AnyCircuit
+    feed_forward: AnyCircuit
     trainable_scale: bool | None = None
     temperature: bool | None = None
     entangle: bool
@@ -66,8 +72,8 @@ class Pairwise(CircuitRecipe):
         return angle_tokens(self, self.n_qubits, data)
 
     def sizes(self, data: Summary, n_tokens: int, width: int) -> dict[str, Any]:
-        check_qubits(width)
-        return {"n_tokens": n_tokens, "n_qubits": width}
+        check_qubits(self.n_qubits or width)
+        return {"n_tokens": n_tokens, "n_qubits": self.n_qubits or width}
 
 
 @recipe

@@ -2,6 +2,7 @@
 
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.nn.qcnn import N_FEATURES, Encoding
 from ketformer.recipes.comparison import ComparisonRecipe, one_token
 from ketformer.recipes.recipe import recipe
@@ -14,9 +15,11 @@ class QCNN(ComparisonRecipe):
 
     Args:
         encoding: "angle" takes 8 features and "dense" 16. "amplitude" takes an image resized to 16 x 16.
+        ansatz: your own circuit on two qubits, as the convolution's gate.
     """
 
     encoding: Encoding
+    ansatz: AnyCircuit
 
     module = nn.QCNN
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.recipes.comparison import ComparisonRecipe, angle_tokens
 from ketformer.recipes.constraints import Between
 from ketformer.recipes.recipe import Layers, Qubits, recipe
@@ -17,6 +18,7 @@ class QCSAM(ComparisonRecipe):
     Args:
         n_qubits: also the features of a token. By default 4, or more for many classes.
         n_layers, n_ffn_layers: of each embedding, and of the feed-forward circuit.
+        embedding, feed_forward: your own circuits in their place, as for EQSAM.
         uniform_attention: an ablation, in which all tokens weigh the same.
     """
 
@@ -24,6 +26,8 @@ class QCSAM(ComparisonRecipe):
     n_layers: Layers
     n_heads: Annotated[int, Between(1, 16)]
     n_ffn_layers: Layers
+    embedding: AnyCircuit
+    feed_forward: AnyCircuit
     uniform_attention: bool
 
     module = nn.QCSAM

@@ -5,6 +5,7 @@ from typing import Annotated
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.engine.qubits.evolve import MAX_QUBITS
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.nn.qksan import Ansatz, Encoding
 from ketformer.recipes.comparison import ComparisonRecipe, one_token
 from ketformer.recipes.constraints import Between
@@ -19,12 +20,12 @@ class QKSAN(ComparisonRecipe):
     Args:
         n_qubits: of each of two registers.
         encoding: "amplitude" takes 2 ** n_qubits features, and "angle" takes n_qubits.
-        ansatz: "hardware-efficient" or "qaoa".
+        ansatz: "hardware-efficient", "qaoa", or your own circuit on `n_qubits` qubits.
     """
 
     n_qubits: Annotated[int, Between(1, MAX_QUBITS // 2)]
     encoding: Encoding
-    ansatz: Ansatz
+    ansatz: Ansatz | AnyCircuit
 
     module = nn.QKSAN
 

@@ -5,6 +5,7 @@ from typing import Any
 from ketformer import nn
 from ketformer.circuit.templates.layers import Layout
 from ketformer.data.tokenizers.request import TokenRequest
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.recipes.comparison import ComparisonRecipe, angle_tokens, blind_to_order
 from ketformer.recipes.recipe import Layers, Qubits, recipe
 from ketformer.recipes.spec import Summary
@@ -19,6 +20,7 @@ class QMSAN(ComparisonRecipe):
     Args:
         n_qubits: also the features of a token. By default 4, or more for many classes.
         layout: the pairs of qubits that the embedding couples: "all", "ring" or "chain".
+        embedding: your own circuit in its place, with a feature for each qubit.
         positions: end each circuit with fixed rotations that encode a token's position.
         uniform_attention: an ablation, in which all tokens weigh the same.
         classical_values: an ablation, in which a value is the tanh of a token's features, each with a trainable scale.
@@ -27,6 +29,7 @@ class QMSAN(ComparisonRecipe):
     n_qubits: Qubits | None = None
     n_layers: Layers
     layout: Layout
+    embedding: AnyCircuit
     positions: bool
     uniform_attention: bool
     classical_values: bool

@@ -5,6 +5,7 @@ from typing import Annotated
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.engine.qubits.evolve import MAX_QUBITS
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.recipes.comparison import ComparisonRecipe, one_token
 from ketformer.recipes.constraints import Between
 from ketformer.recipes.recipe import SomeLayers, recipe
@@ -17,10 +18,12 @@ class QSAN(ComparisonRecipe):
 
     Args:
         n_qubits: of each of four registers, which hold 2 ** n_qubits features.
+        ansatz: your own circuit on `n_qubits` qubits, for the query, key and value registers.
     """
 
     n_qubits: Annotated[int, Between(1, MAX_QUBITS // 4)]
     n_layers: SomeLayers
+    ansatz: AnyCircuit
 
     module = nn.QSAN
 

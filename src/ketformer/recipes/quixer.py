@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.engine.qubits.evolve import MAX_QUBITS
+from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.recipes.comparison import ComparisonRecipe
 from ketformer.recipes.constraints import Between, Count
 from ketformer.recipes.recipe import SomeLayers, recipe
@@ -18,6 +19,7 @@ class Quixer(ComparisonRecipe):
     Args:
         token_width: the features of a token, which a linear map turns into angles. 8 by default.
         n_layers: of each token's circuit.
+        ansatz, feed_forward: your own circuits on `n_qubits` qubits, for each token and for the last layer.
         degree: the polynomial's.
         head_width: the hidden layer of the head.
     """
@@ -25,6 +27,8 @@ class Quixer(ComparisonRecipe):
     token_width: Count | None = None
     n_qubits: Annotated[int, Between(2, MAX_QUBITS)]
     n_layers: SomeLayers
+    ansatz: AnyCircuit
+    feed_forward: AnyCircuit
     degree: Annotated[int, Between(1, 16)]
     head_width: Count
 

@@ -15,7 +15,7 @@ from ketformer.data.tokenizers.reading import Choice
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.data.words import WordTokenizer
 from ketformer.engine.qubits.evolve import MAX_QUBITS
-from ketformer.recipes import defaults
+from ketformer.recipes import defaults, own_circuits
 from ketformer.recipes.constraints import Amount, Between, Count
 from ketformer.recipes.spec import Spec, Summary, Training
 from ketformer.training.loop import Schedule
@@ -150,3 +150,11 @@ class CircuitRecipe(Recipe):
     frozen_circuits: bool = False
 
     noises = QUBIT_NOISES
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self).update(own_circuits.imported(vars(self)))
+
+    def arguments(self, data: Summary, tokens: TokenRequest, given: dict[str, Any]) -> dict[str, Any]:
+        arguments = super().arguments(data, tokens, given)
+        return {name: value for name, value in arguments.items() if value or name not in own_circuits.SETTINGS}
