@@ -88,7 +88,7 @@ def test_a_qiskit_circuit_can_be_the_embedding():
 def test_mistakes_get_a_message():
     with pytest.raises(ValueError, match="two memories at least"):
         EQSAMAttention(4, n_memories=1, key=KEY)
-    with pytest.raises(ValueError, match="has 2 qubits, but got n_qubits=3"):
+    with pytest.raises(ValueError, match=r"has 2 qubits.*n_qubits=3"):
         FidelityAttention(4, n_qubits=3, embedding=zz_feature_map(2), key=KEY)
     with pytest.raises(ValueError, match="reads no features"):
         EQSAMAttention(4, embedding=zz_feature_map(2, parameter_prefix="w"), key=KEY)
