@@ -60,7 +60,7 @@ def inspect(
     import jax
     import numpy as np
 
-    from ketformer.interop.bill import cost_of_inputs
+    from ketformer.interop.costs import cost_of_inputs
     from ketformer.interop.folder import check_unused, write_folder
     from ketformer.interop.transcripts import model_inputs, transcribe
 

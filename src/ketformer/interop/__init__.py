@@ -1,6 +1,6 @@
-"""A model's real circuits: as Qiskit objects, as files, as a bill and as pictures."""
+"""A model's real circuits: as Qiskit objects, as files, as a cost and as pictures."""
 
-from ketformer.interop.bill import Cost, cost
+from ketformer.interop.costs import Cost, cost
 from ketformer.interop.files import export
 from ketformer.interop.qiskit_circuits import circuits
 
