@@ -28,6 +28,10 @@ def test_a_qubit_model_is_inspected_drawn_and_exported(run, saved, tmp_path):
         *("training", "attention", "circuit-0-inverse_test", "circuit-1-hadamard_test", "circuit-2-measurement")
     }
     assert "post selection probability" in run("inspect", file)[1]
+    out = run("inspect", file, "--data", data, "--device", "fake_manila", "--shots", 100)[1]
+    assert all(words in out for words in ("Cost on fake_manila, for 3 samples", "estimated minutes", "free of errors"))
+    status, _, err = run("inspect", file, "--device", "ibm_nowhere")
+    assert (status, "fake_kingston" in err) == (1, True)
 
     status, _, err = run("export", file, data, "--out", tmp_path / "qasm", "--samples", 2, "--overlap-test", "swap")
     manifest = json.loads((tmp_path / "qasm/manifest.json").read_text())

@@ -40,11 +40,34 @@ def _as_png(figure: Any) -> bytes:
     return content.getvalue()
 
 
+def _fake_device(name: str) -> Any:
+    """One of the calibration snapshots that come with qiskit-ibm-runtime. No account is read."""
+    from ketformer.backends.hardware.translation import import_extra
+
+    provider = import_extra("qiskit_ibm_runtime.fake_provider")
+    known = {own.backend_name: own for own in vars(provider).values() if getattr(own, "backend_name", None)}
+    for backend_name, own in known.items():
+        if name.lower() in (backend_name, own.__name__.lower()):
+            return own()
+    raise ValueError(
+        f"Unknown device {name!r}. For a real one, call kf.cost(model, X, device=...) in Python. "
+        f"The fake devices are: {', '.join(sorted(known))}."
+    )
+
+
 def _print_table(rows: dict[str, Any]) -> None:
     for name, value in rows.items():
         if value is not None:
             text = f"{value:.3g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else value
             print(f"  {name.replace('_', ' '):<28}{text}")
+
+
+def _print_cost(cost: dict[str, Any], title: str) -> None:
+    print(title)
+    verdict, seconds = cost.pop("verdict"), cost.pop("qpu_seconds")
+    _print_table(cost | {"estimated_minutes": seconds and f"{seconds / 60:,.1f}"})
+    if verdict:
+        print(verdict)
 
 
 def inspect(
@@ -53,6 +76,11 @@ def inspect(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw into this new or empty folder.")] = None,
     count: Count = 64,
     error: Annotated[float, typer.Option(help="The standard error to allow in each measured probability.")] = 0.01,
+    shots: Annotated[int | None, typer.Option(min=1, help="For each circuit, in place of --error.")] = None,
+    device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Route for a fake IBM device, such as fake_kingston, and estimate minutes."),
+    ] = None,
     overlap_test: OverlapTest = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -62,21 +90,27 @@ def inspect(
 
     from ketformer.interop.costs import cost_of_inputs
     from ketformer.interop.folder import check_unused, write_folder
-    from ketformer.interop.transcripts import model_inputs, transcribe
+    from ketformer.interop.transcripts import model_inputs, predicted_inputs, transcribe
 
     if out is not None:
         check_unused(out)
+    chip = None if device is None else _fake_device(device)
     estimator = load_model(model_file, overlap_test)
     samples = None if data is None else first_samples(data, estimator, count)[0]
     blank = np.zeros((1, *estimator.tokenizer_.token_shape), estimator.dtype)  # the mean sample, once it is centred
     if estimator.sample_shape_ == ():
         blank = model_inputs(estimator, [""])
-    inputs = blank if samples is None else model_inputs(estimator, samples)
+    inputs = blank if samples is None else predicted_inputs(estimator, samples)
     transcript = transcribe(estimator, inputs[:1])
-    cost = asdict(cost_of_inputs(estimator, inputs, error)) if transcript.experiments or transcript.scorings else None
+    cost = None
+    if transcript.experiments or transcript.scorings:
+        cost = asdict(cost_of_inputs(estimator, inputs, error, shots, chip))
+        if samples is None:  # a blank sample says nothing of accuracy
+            cost["shots_for_accuracy"] = None
     summary = {
         "model": type(estimator).__name__,
-        "classes": estimator.classes_.tolist(),
+        "task": estimator.task_.name,
+        "classes": estimator.classes_.tolist() if hasattr(estimator, "classes_") else None,
         "sample_shape": estimator.sample_shape_,
         "columns": estimator.feature_names_in_.tolist() if hasattr(estimator, "feature_names_in_") else None,
         **estimator.sizes_,
@@ -91,8 +125,11 @@ def inspect(
         measured_on = (
             "tokens that are all zero (--data measures it on samples)" if data is None else f"{len(inputs)} samples"
         )
-        print(f"Hardware cost, for {measured_on}" if cost else "This model is classical: it runs no circuits.")
-        _print_table(cost or {})
+        if cost is None:
+            print("This model is classical: it runs no circuits.")
+        else:
+            title = "Hardware cost" if chip is None else f"Cost on {chip.name}"
+            _print_cost(cost, f"{title}, for {measured_on}")
     if out is None:
         print("Add --out DIR to draw its circuits, attention maps and training curves.", file=sys.stderr)
     else:

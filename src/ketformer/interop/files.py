@@ -11,8 +11,10 @@ from ketformer.backends.lowering.recorder import Scoring, Transcript
 from ketformer.interop import photonic
 from ketformer.interop.folder import check_unused, write_folder
 from ketformer.interop.qasm import to_qasm
-from ketformer.interop.transcripts import model_inputs, require_circuits, runs, transcribe
-from ketformer.nn import EQSAM, OnWords, Pairwise, Readout
+from ketformer.interop.transcripts import model_inputs, module_of, require_circuits, runs, transcribe
+from ketformer.nn import OnWords, Readout
+from ketformer.nn.readout import TargetReadout
+from ketformer.tasks import Regression
 
 FORMAT, FORMAT_VERSION = "ketformer-export", 1
 MANIFEST, SCRIPT = "manifest.json", "piquasso_score.py"
@@ -24,8 +26,9 @@ _QUBIT_NOTES = {
     "bits are 0. P(k) is the share of kept shots that read k, and `expected` lists the share of all shots.",
 }
 _LCU_NOTE = (
-    "For overlaps a[j][i] of token j with key i, pooling weights b and the Hadamard tests' G[i][k], the weight "
-    "of value i is the sum over j of b[j] a[j][i] / sqrt(a[j] G a[j])."
+    "Sums of sums of states are folded into one LCU. If inner sum j gives state i the weight a[j][i], the outer sum "
+    "has the weights b, and the Hadamard tests give the states' Gram matrix G, then the LCU gives state i the sum over "
+    "j of b[j] a[j][i] / sqrt(a[j] G a[j]). In attention, a holds the overlaps and b the pooling weights."
 )
 _RESULTS = {
     "inverse_test": "The overlap of the pair at the index's last two places is sqrt(P(0)). "
@@ -35,25 +38,45 @@ _RESULTS = {
     "wires and then the bra's read, and they split that trace.",
     "hadamard_test": "As shares of all shots, P(0) - P(1) is the real part of an inner product in basis X, and the "
     "imaginary part in Y. The index's last place counts pairs row by row: for a Gram matrix, those above the diagonal.",
-    "measurement": "P(k) is the chance of outcome k in this basis. For one qubit, the expectation is P(0) - P(1).",
+    "measurement": "P(k) is the probability of outcome k in this basis. For one qubit, the expectation is P(0) - P(1).",
 }
 _PHOTONIC_RESULT = (
-    f"`python {SCRIPT} FILE` prints each query's chance of no click with each key. Divided by its sum, a row is that "
-    "query's attention. The tokens are simulated: they come from the model's classical layers, with exact scores."
+    f"`python {SCRIPT} FILE` prints each query's probability of no click with each key. Divided by its sum, a row is "
+    "that query's attention. The tokens are simulated: they come from the classical layers, with exact scores."
 )
 
 
-def _module(model: Any) -> Any:
-    module = getattr(model, "model_", model)
-    return module.model if isinstance(module, OnWords) else module
+def _notes(transcript: Transcript) -> dict[str, str]:
+    """A Hadamard test before a post-selected step is the sign of a folded LCU."""
+    steps = transcript.experiments
+    is_folded = any(step.kind == "hadamard_test" for step in steps) and any(step.ancillas for step in steps)
+    return (_QUBIT_NOTES if steps else {}) | ({"lcu": _LCU_NOTE} if is_folded else {})
 
 
-def _notes(module: Any) -> dict[str, str]:
-    return _QUBIT_NOTES | ({"lcu": _LCU_NOTE} if isinstance(module, EQSAM | Pairwise) else {})
+def _expected(model: Any, outputs: Any) -> dict[str, Any]:
+    """A bare module has no task. Its outputs count as log-probabilities if they are normalised."""
+    task, probabilities, values = getattr(model, "task_", None), None, None
+    if isinstance(task, Regression):
+        values = task.answers(outputs).tolist()
+    elif task is not None:
+        probabilities = task.answers(outputs).tolist()
+    elif np.allclose(np.logaddexp.reduce(outputs, -1), 0, atol=1e-4):
+        probabilities = np.exp(outputs).tolist()
+    return {
+        "task": task and task.name,
+        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
+        "expected_outputs": outputs.tolist(),
+        "expected_probabilities": probabilities,
+        "expected_values": values,
+    }
 
 
 def _readout_rule(module: Any) -> str | None:
-    readout = getattr(module, "readout", None)
+    readout = getattr(module.model if isinstance(module, OnWords) else module, "readout", None)
+    if isinstance(readout, TargetReadout):
+        scales, offsets = np.exp(readout.scale.log_scale).tolist(), np.asarray(readout.scale.offset).tolist()
+        terms = ", ".join(map("{!r} * <{}> + {!r}".format, scales, readout.paulis, offsets))
+        return f"The outputs are {terms}, from the last step. Letter w of a Pauli string is for qubit w."
     if not isinstance(readout, Readout):
         return None
     power = "" if readout.log_sharpness is None else f" ** {float(np.exp(readout.log_sharpness))!r}"
@@ -99,7 +122,7 @@ def export(model: Any, X: Any, folder: str | os.PathLike) -> dict[str, Any]:
     Qubit circuits are OpenQASM 3, and photonic ones are JSON, with a Piquasso program that runs them.
 
     Args:
-        model: a fitted classifier, or a module, whose `X` is then tokens.
+        model: a fitted estimator, or a module, whose `X` is then tokens.
     """
     check_unused(folder)
     transcript = transcribe(model, model_inputs(model, X))
@@ -109,10 +132,9 @@ def export(model: Any, X: Any, folder: str | os.PathLike) -> dict[str, Any]:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "model": type(model).__name__,
-        "classes": model.classes_.tolist() if hasattr(model, "classes_") else None,
-        "expected_probabilities": np.exp(transcript.answer).tolist(),
-        "notes": _notes(_module(model)) if transcript.experiments else {},
-        "readout": _readout_rule(_module(model)),
+        **_expected(model, transcript.answer),
+        "notes": _notes(transcript),
+        "readout": _readout_rule(module_of(model)),
         "steps": steps,
     }
 

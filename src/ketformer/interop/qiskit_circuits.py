@@ -28,7 +28,7 @@ def circuits(model: Any, X: Any) -> "list[QuantumCircuit]":
     The angles of an LCU depend on what earlier circuits measure, and here they come from exact simulation.
 
     Args:
-        model: a fitted classifier, or a module, whose `X` is then tokens.
+        model: a fitted estimator, or a module, whose `X` is then tokens.
     """
     import_extra()
     transcript = transcribe(model, model_inputs(model, X))

@@ -1,7 +1,7 @@
 """Record what a model runs to predict, while exact simulation supplies the outcomes."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.backends.hardware.translation import gate_angles
-from ketformer.backends.lowering import Experiment
+from ketformer.backends.lowering import Experiment, OverlapMethod
 from ketformer.backends.lowering.recorder import Transcript, record
 from ketformer.circuit import Circuit
+from ketformer.data.words import WordTokenizer
 from ketformer.estimators.estimator import Estimator
-from ketformer.training import log_probabilities
+from ketformer.estimators.samples import checked_samples
+from ketformer.training import outputs
 from ketformer.training.resources import compile_for
 
 _BATCH = 64
@@ -40,23 +42,40 @@ def runs(experiment: Experiment) -> Iterator[BoundCircuit]:
 
 
 def model_inputs(model: Any, X: Any) -> Any:
-    """What the module reads: a fitted classifier's tokens of `X`, or for a bare module, `X` itself."""
+    """What the module reads: a fitted estimator's tokens of `X`, or for a bare module, `X` itself."""
     if isinstance(model, Estimator):
         return model.tokenize(X)
     if not callable(model):
-        raise TypeError(f"Expected a fitted ketformer classifier or a module, but got {type(model).__name__}.")
+        raise TypeError(f"Expected a fitted ketformer estimator or a module, but got {type(model).__name__}.")
     inputs = jax.tree.map(np.asarray, X, is_leaf=lambda node: isinstance(node, list))
     if not all(array.ndim and len(array) for array in jax.tree.leaves(inputs)):
         raise ValueError("X needs a first axis with at least one sample.")
     return inputs
 
 
+def predicted_inputs(model: Any, X: Any) -> Any:
+    """All that `predict` runs the module on. That is `model_inputs`, but a long text has several windows."""
+    if isinstance(tokenizer := getattr(model, "tokenizer_", None), WordTokenizer):
+        return tokenizer.windows(checked_samples(model, X))[0]
+    return model_inputs(model, X)
+
+
+def module_of(model: Any) -> Any:
+    return model.model_ if isinstance(model, Estimator) else model
+
+
+def overlap_test_of(model: Any) -> OverlapMethod:
+    return getattr(model.backend, "overlap_test", "inverse") if isinstance(model, Estimator) else "inverse"
+
+
+def precision_of(model: Any) -> AbstractContextManager:
+    return model.precision() if isinstance(model, Estimator) else nullcontext()
+
+
 def transcribe(model: Any, inputs: Any) -> Transcript:
-    """A classifier's backend decides the overlap test, and nothing else."""
-    is_classifier = isinstance(model, Estimator)
-    overlap_test = getattr(model.backend if is_classifier else None, "overlap_test", "inverse")
-    arguments = log_probabilities, model.model_ if is_classifier else model, inputs, overlap_test
-    with model.precision() if is_classifier else nullcontext():
+    """An estimator's backend decides the overlap test, and nothing else."""
+    arguments = outputs, module_of(model), inputs, overlap_test_of(model)
+    with precision_of(model):
         return jax.device_get(compile_for(record, *arguments)(*arguments))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import equinox as eqx
 import jax
 
+from ketformer.engine.forks import refuse_forked_process
 from ketformer.engine.free_memory import require_memory
 
 # By default XLA hands sums to a library too, which is several times slower on them than its own fused loops.
@@ -49,5 +50,6 @@ def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
     """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays."""
+    refuse_forked_process()
     executable = _executable(function, *signature(example), jax.enable_x64.value)
     return lambda *arguments: executable(*filter(eqx.is_array, jax.tree.leaves(arguments)))

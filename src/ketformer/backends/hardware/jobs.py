@@ -20,7 +20,7 @@ from ketformer.backends.hardware.usage import Usage, say
 POLLING_PAUSES = (0.1, 1, 3, 10, 30)  # seconds, before each new try after a dropped connection
 _MOST_QUEUED = 50
 
-_unreached = dict[str, Any]()  # jobs whose results did not arrive, by id, for a later call in this process
+_unreached = dict[tuple[str, str], Any]()  # uncollected jobs by round and id, for a later call in this process
 
 
 class JobError(RuntimeError):
@@ -69,7 +69,8 @@ class Round:
         """Collect the jobs that an earlier call left behind."""
         for job_id, parts in self._journal.unfinished(self._name):
             try:
-                if (handle := _unreached.pop(job_id, None) or samplers.fetch(self._sampler, job_id)) is None:
+                handle = _unreached.pop((self._name, job_id), None) or samplers.fetch(self._sampler, job_id)
+                if handle is None:
                     raise JobError("this sampler cannot fetch a job by its id")
                 self._collect(_Job(job_id, handle, parts))
             except Exception as error:
@@ -125,7 +126,7 @@ class Round:
             results = [(part, self._counted(part, pub_results)) for part in job.parts]
         except Exception as error:
             if _is_dropped(error):
-                _unreached[job.id] = job.handle
+                _unreached[self._name, job.id] = job.handle
             else:
                 self._journal.finished(self._name, job.id, [])
             raise JobError(f"The job with the id {job.id} failed on {self._planner.device.name}: {error}") from error
@@ -152,7 +153,7 @@ class Round:
         """Nobody is left to read what the device would bill for, so cancel what has not finished, and keep the rest."""
         done = []
         for job in queued:
-            _unreached[job.id] = job.handle  # it may finish before the cancellation arrives
+            _unreached[self._name, job.id] = job.handle  # it may finish before the cancellation arrives
             with suppress(Exception):
                 if job.handle.done() is True:
                     done.append(job)
@@ -161,4 +162,5 @@ class Round:
                 job.handle.cancel()
         for job in done:
             with suppress(JobError):
-                self._collect(job._replace(handle=_unreached.pop(job.id)))
+                self._collect(job)
+                del _unreached[self._name, job.id]

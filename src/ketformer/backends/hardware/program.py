@@ -18,6 +18,7 @@ from jax.extend.core import Jaxpr, JaxprEqn, Var, jaxpr_as_fun, jaxprs_in_params
 
 from ketformer.backends.hardware.operation import SAMPLE
 from ketformer.backends.lowering import Experiment
+from ketformer.engine.forks import refuse_forked_process
 from ketformer.engine.free_memory import require_memory
 
 Rounds = list[tuple[int, list[Experiment]]]  # how often each runs, and its experiments with shapes for angles
@@ -100,6 +101,7 @@ def _program(function: Callable[..., Any], structure: Any, leaves: tuple[Any, ..
 
 def program_for(function: Callable[..., Any], *arguments: Any) -> Program:
     """`arguments` are pytrees, whose arrays may be `ShapeDtypeStruct`s. Their other leaves are static."""
+    refuse_forked_process()
     leaves, structure = jax.tree.flatten(arguments)
     outline = tuple(
         jax.ShapeDtypeStruct(leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype, allow_extended_dtype=True))
