@@ -27,7 +27,7 @@ def _as_data(circuit: ScoreCircuit) -> dict[str, Any]:
 
 
 def piquasso_program(circuit: ScoreCircuit, query: ArrayLike, key: ArrayLike) -> "piquasso.Program":
-    """The program after which the chance of no click is the score of `query` with `key`."""
+    """The program after which the probability of no click is the score of `query` with `key`."""
     if not np.shape(query) == np.shape(key) == (circuit.mesh.n_modes,):
         raise ValueError(
             f"Expected two tokens of {circuit.mesh.n_modes} values, but got {np.shape(query)} and {np.shape(key)}."

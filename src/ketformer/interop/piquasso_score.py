@@ -14,7 +14,7 @@ import piquasso as pq
 
 
 def score_program(circuit: dict[str, Any], query: Sequence[float], key: Sequence[float]) -> pq.Program:
-    """The score is the chance that a threshold detector on each mode gives no click after this program."""
+    """The score is the probability that no mode's threshold detector clicks after this program."""
     with pq.Program() as program:
         pq.Q() | pq.Vacuum()
         for sign, token in ((1, query), (-1, key)):

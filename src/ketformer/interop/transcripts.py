@@ -9,8 +9,9 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from ketformer.backends import Noisy
 from ketformer.backends.hardware.translation import gate_angles
-from ketformer.backends.lowering import Experiment, OverlapMethod
+from ketformer.backends.lowering import Experiment, Lowering, OverlapMethod
 from ketformer.backends.lowering.recorder import Transcript, record
 from ketformer.circuit import Circuit
 from ketformer.data.words import WordTokenizer
@@ -65,7 +66,8 @@ def module_of(model: Any) -> Any:
 
 
 def overlap_test_of(model: Any) -> OverlapMethod:
-    return getattr(model.backend, "overlap_test", "inverse") if isinstance(model, Estimator) else "inverse"
+    backend = model.backend if isinstance(model, Estimator) else None
+    return backend.overlap_test if isinstance(backend, Noisy | Lowering) else "inverse"
 
 
 def precision_of(model: Any) -> AbstractContextManager:
