@@ -57,7 +57,7 @@ def contestant(problem):
     classifier = kf.EQSAMClassifier(
         n_memories=problem.memories,
         n_layers=problem.layers,
-        trainable_scale=False,
+        preset="paper",
         tokenizer="passthrough",
         epochs=epochs,
         batch_size=problem.batch,

@@ -14,7 +14,7 @@ from eqsam_problem import Problem
 from harness import HERE, interpreter, report
 
 TASK = "--data fashion-mnist --classes 0,1,2 --train-per-class 512 --test-per-class 128 --epochs 200"
-SIZES = "--set n_qubits=4 --set n_memories=4 --set n_layers=3 --set n_ffn_layers=1"
+SIZES = "--set preset=paper --set trainable_scale=true --set schedule=cosine"
 
 
 def timed(command):

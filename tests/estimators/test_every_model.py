@@ -18,6 +18,7 @@ from ketformer.backends import EXACT, Noisy
 from ketformer.estimators.named import estimator_named
 from ketformer.estimators.registry import MODELS
 from ketformer.interop import export
+from ketformer.nn.circuit_weights import is_classical
 
 CLASSICAL = ["gksam", "external", "transformer"]
 ON_QUBITS = [name for name in MODELS if name not in (*CLASSICAL, "pgket")]
@@ -46,10 +47,27 @@ def test_the_registry_says_what_each_class_says():
             assert entry.stem + suffix in kf.__all__
 
 
-@every_model
+@pytest.mark.parametrize(
+    "model", [kf.EQSAMClassifier(), kf.PGKETRegressor(), kf.QKSANClassifier(epochs=20), kf.QKSANRegressor()], ids=repr
+)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_scikit_learns_checks_pass(name):
-    check_estimator(estimator_named(name)(epochs=None if name in ("eqsam", "pgket") else 20))
+def test_scikit_learns_checks_pass(model):
+    """All models share the code that is checked. benchmarks/estimator_checks.py checks every one."""
+    check_estimator(model, expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": "batches differ"})
+
+
+@every_model
+def test_it_regresses_two_targets_in_their_own_units(name, images, tmp_path):
+    targets = np.array([[1000, -0.002], [3000, 0.001], [2000, 0.003]])[images[1]]
+    sizes = {"n_qubits": 3} if name == "quixer" else {}
+    model = estimator_named(name, "regression")(epochs=150, random_state=0, **sizes).fit(images[0], targets)
+    model.save(tmp_path / "model.safetensors")
+    assert kf.load(tmp_path / "model.safetensors").score(images[0], targets) == model.score(images[0], targets) > 0.8
+
+
+@pytest.mark.parametrize("name", [name for name in (*ON_QUBITS, "pgket") if name != "trvqc"])
+def test_it_tells_its_circuits_weights_from_classical_ones(fitted):
+    assert set(jax.tree.leaves(is_classical(fitted.model_))) == {False, True}
 
 
 @every_model

@@ -43,16 +43,22 @@ def test_a_frame_is_learned_saved_and_matched_by_name(frame, images, tmp_path):
 
 def test_a_frame_of_numbers_trains_like_its_array_and_gaps_count_as_the_mean(images):
     table = pd.DataFrame(images[0][:, :, 0].astype(float), columns=list("abcdef"))
-    model, chances = (
+    model, probabilities = (
         quick().fit(table, images[1]),
         quick().fit(table.to_numpy(), images[1]).predict_proba(table.to_numpy()),
     )
-    np.testing.assert_allclose(model.predict_proba(table), chances, 1e-4)
+    np.testing.assert_allclose(model.predict_proba(table), probabilities, 1e-4)
     with pytest.warns(UserWarning, match="feature names"):
-        np.testing.assert_allclose(model.predict_proba(table.to_numpy()), chances, 1e-4)
+        np.testing.assert_allclose(model.predict_proba(table.to_numpy()), probabilities, 1e-4)
     np.testing.assert_allclose(
         model.predict_proba(table.assign(a=np.nan)), model.predict_proba(table.assign(a=table["a"].mean())), 1e-4
     )
+
+
+def test_a_polars_frame_is_learned_and_predicted(images):
+    polars = pytest.importorskip("polars")
+    table = polars.DataFrame(images[0][:, :, 0], schema=list("abcdef"))
+    assert quick().fit(table, polars.Series(images[1])).score(table.select(list("fedcba")), images[1]) > 0.9
 
 
 def test_your_own_tokenizer_gets_the_frame(frame, images):

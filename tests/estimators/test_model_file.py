@@ -1,8 +1,11 @@
+import dataclasses
 import json
 import os
 import pickle
 from pathlib import Path
 
+import equinox as eqx
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,6 +97,31 @@ def test_a_file_that_cannot_be_read_says_why(path, change, message):
     with pytest.raises(ValueError, match=message) as error:
         kf.load(path)
     assert str(path) in str(error.value)
+
+
+def test_changed_weights_are_saved_but_a_changed_circuit_is_refused(model, images, tmp_path):
+    model.model_ = jax.tree.map(lambda weights: weights + 1, model.model_)
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(kf.load(tmp_path / "model").predict_proba(images[0]), model.predict_proba(images[0]))
+    *gates, last = (circuit := model.model_.query.circuit).gates
+    changed = kf.circuit.Circuit(circuit.n_qubits, [*gates, dataclasses.replace(last, name="rz")])
+    query = type(model.model_.query)(changed, kf.nn.Initial(jax.random.key(0)))
+    model.model_ = eqx.tree_at(lambda module: module.query, model.model_, query)
+    with pytest.raises(ValueError, match="changed in more than the values of its weights"):
+        model.save(tmp_path / "model")
+
+
+def test_a_subclass_is_not_saved_as_its_base(images, tmp_path):
+    class EQSAMClassifier(kf.EQSAMClassifier):
+        pass
+
+    with pytest.raises(ValueError, match="your own class"):
+        EQSAMClassifier().prepare(*images).save(tmp_path / "model")
+
+
+def test_an_old_file_names_the_settings_that_n_layers_once_chose():
+    settings = kf.load(FORMAT_1 / "eqsam.safetensors").get_params()
+    assert (settings["free_memories"], settings["temperature"], settings["input_noise"]) == (False, False, 0)
 
 
 def test_code_is_never_saved(images, tmp_path):
