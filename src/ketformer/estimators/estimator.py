@@ -23,14 +23,17 @@ from ketformer.backends import EXACT, Backend, Noisy
 from ketformer.data.frames import take
 from ketformer.data.notes import tell
 from ketformer.data.splits import held_out
+from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.data.tokenizers.fitting import explanation, fit_tokenizer
 from ketformer.data.tokenizers.reading import Reading, read
 from ketformer.data.words import WordTokenizer
 from ketformer.estimators import fitting, model_file
+from ketformer.estimators.calibration import calibrated
 from ketformer.estimators.examples import Labelled, mean_of_windows, tokenized
 from ketformer.estimators.inputs import checked_labels, converted, name_of
 from ketformer.estimators.samples import checked_samples, learn_samples
 from ketformer.estimators.settings import Settings
+from ketformer.nn.sharpness import sharpened
 from ketformer.recipes.constraints import check_settings
 from ketformer.recipes.spec import Spec, Summary
 from ketformer.tasks import Task
@@ -109,7 +112,7 @@ class Estimator(Settings, ABC):
             isinstance(validation_data, tuple | list) and len(validation_data) == 2
         ):
             raise ValueError("validation_data is a pair: (X, y).")
-        continues = self.warm_start is True and hasattr(self, "model_")
+        continues = bool(self.warm_start) and hasattr(self, "model_")
         with self._fitting(keep=continues):
             data = self._labelled(X, y, sample_weight) if continues else self._learn(X, y, sample_weight)
             validation = None if validation_data is None else self._labelled(*validation_data, None)
@@ -118,20 +121,38 @@ class Estimator(Settings, ABC):
                 is_held = held_out(data.samples, self.task_.strata(data.targets), _VALIDATION_SHARE, self.seed_)
                 data, validation = data.rows(~is_held), data.rows(is_held)
                 reading = read(data.samples, self.recipe.tokenizer, reading.kind)
-            self._keep_module() if continues else self._prepare(data, reading, spec)
-            self.training_ = spec.training
-            self.model_, self.history_ = fitting.trained(
-                self.model_,
-                self.tokenizer_,
-                data,
-                validation,
-                task=self.task_,
-                training=spec.training,
-                settings=self,
-                seed=self.seed_,
-                warms_up=not continues,
-            )
+            if continues:
+                self._keep_module()
+            else:
+                self._prepare(data, reading, spec)
+            self._train(data, validation, reading, spec, continues)
         return self
+
+    def _train(
+        self, data: Labelled, validation: Labelled | None, reading: Reading, spec: Spec, continues: bool
+    ) -> None:
+        def tokenizer_for(fold: Labelled) -> Tokenizer:
+            """Those of tables and series may have seen labels, so each fold needs its own."""
+            if reading.kind in ("table", "series"):
+                return fit_tokenizer(reading, spec.tokens, fold.samples, fold.targets)
+            return self.tokenizer_
+
+        examples = data.examples(self.tokenizer_, self.dtype)
+        held = validation.examples(self.tokenizer_, self.dtype) if validation else None
+        fitting.check_outputs(self.model_, examples.inputs, spec.data.n_outputs)
+        trainer = fitting.Trainer(self.task_, spec.training, self, self.seed_)
+        noise, sharpness = spec.training.input_noise, 1.0
+        if continues and np.ndim(noise):
+            noise = self.training_.input_noise if getattr(self, "training_", None) else np.median(noise)
+        elif not continues and (spec.training.calibrate or np.ndim(noise)):
+            _, noise, sharpness = calibrated(trainer, self.model_, data, tokenizer_for)
+        self.training_ = replace(spec.training, input_noise=noise)
+        trainer = replace(trainer, training=self.training_)
+        module, self.history_ = trainer.trained(self.model_, examples, held, warms_up=not continues)
+        was_cut_short = self.history_.epochs < spec.training.epochs and spec.training.patience is None
+        if spec.training.calibrate and not (continues or was_cut_short):
+            module = sharpened(module, sharpness)
+        self.model_ = jax.device_get(module)  # NumPy weights unpickle in their own precision, on any machine
 
     @contextmanager
     def _fitting(self, keep: bool) -> Iterator[None]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ketformer.data.frames import Samples, take
 from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.data.words import WordTokenizer
+from ketformer.training.objective import Examples
 
 
 def tokenized(tokenizer: Tokenizer, samples: Samples, dtype: str) -> NDArray:
@@ -33,9 +34,9 @@ class Labelled(NamedTuple):
     def rows(self, chosen: NDArray) -> Self:
         return type(self)(*(take(part, chosen) for part in self))
 
-    def examples(self, tokenizer: Tokenizer, dtype: str) -> tuple[NDArray, NDArray, NDArray]:
-        """Tokens, targets and weights. A long text gives several examples."""
+    def examples(self, tokenizer: Tokenizer, dtype: str) -> Examples:
+        """A long text gives several examples."""
         if not isinstance(tokenizer, WordTokenizer):
-            return tokenized(tokenizer, self.samples, dtype), self.targets, self.weights
+            return Examples(tokenized(tokenizer, self.samples, dtype), self.targets, self.weights)
         rows, owners = tokenizer.windows(self.samples)
-        return rows, self.targets[owners], self.weights[owners]
+        return Examples(rows, self.targets[owners], self.weights[owners])

@@ -1,23 +1,26 @@
 """From a `Spec` and labelled samples to a trained module."""
 
 import math
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
+from numpy.typing import NDArray
 
-from ketformer.backends import EXACT
+from ketformer.backends import EXACT, Exact
 from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.engine.free_memory import require_memory
-from ketformer.estimators.examples import Labelled
+from ketformer.estimators.examples import Examples
 from ketformer.estimators.settings import Settings
 from ketformer.nn.circuit_weights import is_classical
 from ketformer.recipes.recipe import Recipe
 from ketformer.recipes.spec import Spec, Training
 from ketformer.tasks import Task
-from ketformer.training import History, train
+from ketformer.training import History, in_chunks, outputs, train
+from ketformer.training.inference import output_outline
+from ketformer.training.resources import shaped
 
 _COPIES_OF_WEIGHTS = 8  # the weights, their gradient and Adam's two moments, before and after a call
 _WARM_UP_SHARE = 2 / 3  # of the epochs, on a backend that has a cheaper one to warm up on
@@ -41,49 +44,64 @@ def initial_module(recipe: Recipe, sizes: dict[str, Any], tokenizer: Tokenizer, 
     return recipe.build(sizes, tokenizer, np.array([0, seed], np.uint32))  # a raw key compiles nothing
 
 
-def trained(
-    module: Any,
-    tokenizer: Tokenizer,
-    data: Labelled,
-    validation: Labelled | None,
-    *,
-    task: Task,
-    training: Training,
-    settings: Settings,
-    seed: int,
-    warms_up: bool,
-) -> tuple[Any, History]:
-    tokens, targets, weights = data.examples(tokenizer, settings.dtype)
-    if training.frozen_circuits and all(jax.tree.leaves(is_classical(module))):
-        raise ValueError("frozen_circuits needs a module that names some of its fields in `circuit_weights`.")
-    common: dict[str, Any] = {
-        "loss": task.loss,
-        "accuracy": task.accuracy,
-        "sample_weight": weights,
-        "trainable": is_classical if training.frozen_circuits else None,
-        "batch_size": training.batch_size,
-        "learning_rate": training.learning_rate,
-        "schedule": training.schedule,
-        "weight_decay": training.weight_decay,
-        "input_noise": training.input_noise and training.input_noise * float(tokens.std(0, dtype=float).max()),
-        "optimizer": settings.optimizer,
-        "seed": seed,
-        "validation": validation and validation.examples(tokenizer, settings.dtype),
-        "progress": None if settings.verbose is None else bool(settings.verbose),
-    }
-    backend, earlier = settings.backend or EXACT, History()
-    if (cheaper := backend.warm_up()) and (epochs := int(warms_up * _WARM_UP_SHARE * training.epochs)):
-        module, earlier = train(module, tokens, targets, epochs=epochs, backend=cheaper, **common)
-    module, later = train(
-        module,
-        tokens,
-        targets,
-        epochs=training.epochs - earlier.epochs,
-        backend=backend,
-        patience=training.patience,
-        callbacks=settings.callbacks or (),
-        checkpoint=settings.checkpoint,
-        **common,
-    )
-    history = History(*map(list.__add__, astuple(earlier), astuple(later)))
-    return jax.device_get(module), history  # NumPy weights unpickle in their own precision, on any machine
+def check_outputs(module: Any, tokens: NDArray, n_outputs: int) -> None:
+    if (shape := getattr(output_outline(module, shaped(tokens, 2)), "shape", ())[1:]) != (n_outputs,):
+        raise ValueError(f"The module should give each sample {n_outputs} outputs, but gives {shape}.")
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Hands an estimator's settings to the training loop. Examples are tokens, targets and weights."""
+
+    task: Task
+    training: Training
+    settings: Settings
+    seed: int
+
+    def _train(self, module: Any, examples: Examples, **choices: Any) -> tuple[Any, History]:
+        training, (tokens, targets, weights) = self.training, examples
+        if training.frozen_circuits and all(jax.tree.leaves(is_classical(module))):
+            raise ValueError("frozen_circuits needs a module that names some of its fields in `circuit_weights`.")
+        (noise,) = np.atleast_1d(training.input_noise).tolist()
+        return train(
+            module,
+            tokens,
+            targets,
+            loss=self.task.loss,
+            accuracy=self.task.accuracy,
+            sample_weight=weights,
+            trainable=is_classical if training.frozen_circuits else None,
+            batch_size=training.batch_size,
+            learning_rate=training.learning_rate,
+            schedule=training.schedule,
+            weight_decay=training.weight_decay,
+            input_noise=noise and noise * float(tokens.std(0, dtype=float).max()),
+            optimizer=self.settings.optimizer,
+            seed=self.seed,
+            **choices,
+        )
+
+    def held_out_outputs(self, module: Any, examples: Examples, held_out: Examples) -> NDArray:
+        """A quiet run on exact simulation, which costs no device time."""
+        backend, patience = self.settings.backend, self.training.patience
+        backend = backend if isinstance(backend, Exact) else EXACT
+        stopping = {"patience": patience, "validation": held_out} if patience else {}
+        module, _ = self._train(
+            module, examples, epochs=self.training.epochs, backend=backend, progress=False, **stopping
+        )
+        return in_chunks(outputs, module, held_out[0], backend)
+
+    def trained(
+        self, module: Any, examples: Examples, validation: Examples | None, warms_up: bool
+    ) -> tuple[Any, History]:
+        settings, epochs = self.settings, self.training.epochs
+        progress = None if settings.verbose is None else bool(settings.verbose)
+        common = {"validation": validation, "callbacks": settings.callbacks or (), "progress": progress}
+        backend, earlier = settings.backend or EXACT, History()
+        if (cheaper := backend.warm_up()) and (first := int(warms_up * _WARM_UP_SHARE * epochs)):
+            module, earlier = self._train(module, examples, epochs=first, backend=cheaper, **common)
+            if earlier.epochs < first:  # a callback has stopped it
+                return module, earlier
+        last = {"backend": backend, "patience": self.training.patience, "checkpoint": settings.checkpoint}
+        module, later = self._train(module, examples, epochs=epochs - earlier.epochs, **last, **common)
+        return module, History(*map(list.__add__, astuple(earlier), astuple(later)))

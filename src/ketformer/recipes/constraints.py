@@ -49,7 +49,7 @@ def _allows(hint: Any, value: Any) -> bool:
     if origin is Literal:
         return isinstance(value, str) and value in parts
     if origin is Sequence:
-        return isinstance(value, Sequence) and all(_allows(parts[0], each) for each in value)
+        return isinstance(value, list | tuple) and all(_allows(parts[0], each) for each in value)
     if origin in (int, float) and isinstance(value, bool):
         return False
     return origin is Any or isinstance(value, _PLAIN.get(origin, [origin])[0])

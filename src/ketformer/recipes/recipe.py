@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_origin
@@ -59,7 +60,9 @@ class Recipe(ABC):
             (samples, tokens, width). A scikit-learn transformer makes features or tokens of your own.
         epochs: passes over the data. By default, enough for a few thousand steps.
         batch_size, learning_rate, weight_decay: AdamW's.
-        input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread.
+        input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread. Of a
+            list, cross-validation on the training samples picks the best.
+        calibrate: set the trained model's temperature by cross-validation on the training samples.
         schedule: "cosine", the default, lowers the learning rate to 0 over the run, and "constant" keeps it.
         patience: stop after this many epochs without a lower validation loss, and keep the best epoch.
             Without `validation_data`, a tenth of the training data is held out.
@@ -72,7 +75,8 @@ class Recipe(ABC):
     batch_size: Count | None = None
     learning_rate: Annotated[float, Between(0, exclusive=True)] | None = None
     weight_decay: Amount | None = None
-    input_noise: Amount | None = None
+    input_noise: Amount | Sequence[Amount] | None = None
+    calibrate: bool | None = None
     schedule: Schedule | None = None
     patience: Count | None = None
 

@@ -1,5 +1,6 @@
 """What a recipe reads of the data, and what it decides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,8 @@ class Training:
     batch_size: int
     learning_rate: float = 0.01
     weight_decay: float = 0.0
-    input_noise: float = 0.0
+    input_noise: float | Sequence[float] = 0.0
+    calibrate: bool = False
     schedule: Schedule = "cosine"
     patience: int | None = None
     frozen_circuits: bool = False

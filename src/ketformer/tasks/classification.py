@@ -83,6 +83,10 @@ class Classification(Task):
         return _softmax_cross_entropy if self.logits else cross_entropy
 
     @property
+    def loss_of_scores(self) -> PerSample:
+        return _softmax_cross_entropy
+
+    @property
     def accuracy(self) -> PerSample:
         return is_right
 

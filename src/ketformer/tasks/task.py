@@ -40,6 +40,11 @@ class Task(ABC):
     def loss(self) -> PerSample: ...
 
     @property
+    def loss_of_scores(self) -> PerSample:
+        """`loss`, for outputs that were multiplied by a factor."""
+        return self.loss
+
+    @property
     def accuracy(self) -> PerSample | None:
         return None
 
