@@ -20,6 +20,7 @@ _PAPER, _CODE, _GUESS = "its paper", "its authors' code", "a reconstruction"
 MODELS = {
     "eqsam": Entry("eqsam.EQSAM", True, _PAPER, "Tokens attend to trainable memory states"),
     "pairwise": Entry("eqsam.Pairwise", True, _PAPER, "EQSAM's baseline: tokens attend to each other"),
+    "compact-eqsam": Entry("compact_eqsam.CompactEQSAM", True, "our own design", "EQSAM in circuits that fit a device"),
     "pgket": Entry("pgket.PGKET", True, _PAPER, "A transformer with photonic Gaussian attention"),
     "qcnn": Entry("qcnn.QCNN", False, _CODE, "Quantum convolution and pooling"),
     "sqnn": Entry("sqnn.SQNN", False, _CODE, "Small circuits on patches feed one more"),

@@ -2,6 +2,7 @@
 
 from ketformer.nn.attention import SoftmaxAttention
 from ketformer.nn.circuit_layer import CircuitLayer
+from ketformer.nn.compact_eqsam import CompactEQSAM
 from ketformer.nn.eqsam import EQSAM, Pairwise
 from ketformer.nn.external import ExternalAttention, ExternalTransformer
 from ketformer.nn.gksam import GKSAM, GaussianAttention
@@ -38,6 +39,7 @@ __all__ = [
     "SQNN",
     "TRVQC",
     "CircuitLayer",
+    "CompactEQSAM",
     "EQSAMAttention",
     "ExternalAttention",
     "ExternalTransformer",
