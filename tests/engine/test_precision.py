@@ -4,7 +4,7 @@ from long_sums import attention_error, batch_error, dense_error, density_error, 
 TOLERANCE = 2e-5
 
 
-@pytest.mark.parametrize("measurement", ["expectations", "overlaps"])
+@pytest.mark.parametrize("measurement", ["expectations", "overlaps", "sums of states"])
 def test_large_states_keep_their_digits(measurement):
     assert qubit_error(measurement, 17) < TOLERANCE
 

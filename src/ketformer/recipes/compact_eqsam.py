@@ -12,7 +12,7 @@ from ketformer.recipes.recipe import CircuitRecipe, Layers, recipe
 from ketformer.recipes.spec import Summary, Training
 
 _WIDTH, _GRID = 12, 5  # with 5 x 5 tokens, 500 images fit in ten minutes of a large device
-_FEWEST_EPOCHS = 18
+_FEWEST_EPOCHS = 15
 
 
 @recipe
@@ -55,4 +55,4 @@ class CompactEQSAM(CircuitRecipe):
         if data.kind == "text":
             return replace(training, learning_rate=0.02)
         noise = 0.2 * defaults.fading(data, 2000)
-        return replace(training, epochs=max(training.epochs, _FEWEST_EPOCHS), learning_rate=0.02, input_noise=noise)
+        return replace(training, epochs=max(training.epochs, _FEWEST_EPOCHS), learning_rate=0.04, input_noise=noise)

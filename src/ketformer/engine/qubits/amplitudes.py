@@ -7,6 +7,7 @@ units want, and it turns complex products into real matrix products.
 from collections.abc import Sequence
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -16,8 +17,35 @@ Amplitudes = Float[Array, "amplitudes 2 *shape"]
 
 FUSED_TERMS = 8  # up to here, XLA is faster with plain arithmetic that it can fuse than with a matrix product
 _SMALL_PRODUCT = 2**11
+_SHORT_AXIS, _BLOCK = 2**10, 2**8  # amplitudes
 
 contract = partial(jnp.einsum, precision="highest")  # a GPU's default, TF32, is too coarse for amplitudes
+
+
+def contract_amplitudes(subscripts: str, *operands: Array) -> Array:
+    """`contract`, where "a" is the axis of amplitudes. It comes first wherever it stands, and its length is 2 ** n.
+
+    XLA's matrix product may add all its terms one by one, which loses digits. So a long axis is cut into blocks, whose
+    results are added by a sum, which XLA does as a tree. That holds for the gradient's products too.
+    """
+    terms = subscripts.replace("->", ",").split(",")
+    length = next(len(operand) for term, operand in zip(terms, operands, strict=False) if term[0] == "a")
+    if length <= _SHORT_AXIS:
+        return contract(subscripts, *operands)
+    arrays = (*operands, jax.eval_shape(partial(contract, subscripts), *operands))
+    long, short = (
+        max(own.size for term, own in zip(terms, arrays, strict=True) if (term[0] == "a") == kind)
+        for kind in (True, False)
+    )
+    n_blocks = min(length // _BLOCK, 1 << (long // max(short, 1) or 1).bit_length() - 1)  # memory at most doubles
+    blocks = (
+        own.reshape(n_blocks, length // n_blocks, *own.shape[1:])
+        if term[0] == "a"
+        else jnp.broadcast_to(own, (n_blocks, *own.shape))
+        for term, own in zip(terms, operands, strict=False)
+    )
+    result = contract(f"z{',z'.join(terms[:-1])}->z{terms[-1]}", *blocks)
+    return result.reshape(arrays[-1].shape) if terms[-1][0] == "a" else result.sum(0)
 
 
 def from_complex(vectors: Inexact[Array, "*shape amplitudes"]) -> Amplitudes:
@@ -70,11 +98,13 @@ def encode(vectors: Inexact[Array, "*shape amplitudes"]) -> Amplitudes:
 
 def inner(kets: Amplitudes, bras: Amplitudes) -> list[Float[Array, "... kets bras"]]:
     """The real and imaginary parts of <bra|ket>, for all pairs along the last axes."""
-    return [contract("ap...k,ap...b->...kb", kets, part) for part in (bras, times_i(bras))]
+    return [contract_amplitudes("ap...k,ap...b->...kb", kets, part) for part in (bras, times_i(bras))]
 
 
 def real_inner(left: Float[Array, "... amplitudes 2 s"], right: Float[Array, "... amplitudes 2 t"]) -> Array:
     """Re <left_s|right_t>. XLA's matrix product takes microseconds to start, so small ones are plain sums."""
+    if left.shape[-3] > _SHORT_AXIS:
+        return contract_amplitudes("a...ps,a...pt->...st", jnp.moveaxis(left, -3, 0), jnp.moveaxis(right, -3, 0))
     left, right = (part.reshape(*part.shape[:-3], -1, part.shape[-1]).mT for part in (left, right))
     if left.size * right.shape[-2] > _SMALL_PRODUCT:
         return contract("...sa,...ta->...st", left, right)
@@ -82,5 +112,5 @@ def real_inner(left: Float[Array, "... amplitudes 2 s"], right: Float[Array, "..
 
 
 def weighted_sums(terms: Amplitudes, weights: Inexact[Array, "... sums terms"]) -> Amplitudes:
-    sums = contract("ap...t,...st->ap...s", terms, weights.real)
+    sums = contract_amplitudes("ap...t,...st->ap...s", terms, weights.real)
     return sums + times_i(weighted_sums(terms, weights.imag)) if jnp.iscomplexobj(weights) else sums

@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from ketformer.circuit import Circuit
 from ketformer.engine.native import runs_kernels
 from ketformer.engine.qubits import xla
-from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract, reverse_batch, times_i
+from ketformer.engine.qubits.amplitudes import Amplitudes, broadcast, contract_amplitudes, reverse_batch, times_i
 from ketformer.engine.qubits.blocks import distinct_blocks, with_blocks
 from ketformer.engine.qubits.observables import Paulis
 from ketformer.engine.qubits.tables import Tables, tabulate
@@ -98,7 +98,7 @@ def project(circuit: Circuit, angles: Blocks, initial: Amplitudes | None, bras: 
     shape, tables, arrays = _as_columns(circuit, angles, initial, engine)
     both = jnp.stack([bras, times_i(bras)], 2).astype(arrays[0].dtype)
     if 0 in (*shape, bras.size) or not (kernel := kernel_for(engine, both)):
-        return contract("apcb,ap...->cb...", both, reverse_batch(evolve(circuit, angles, initial, engine)))
+        return contract_amplitudes("apcb,ap...->cb...", both, reverse_batch(evolve(circuit, angles, initial, engine)))
     return kernel.sweep_and_read(tables, *arrays, both.reshape(2 * len(bras), -1)).reshape(2, -1, *shape[::-1])
 
 

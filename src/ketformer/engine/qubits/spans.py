@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ketformer.engine.qubits.amplitudes import FUSED_TERMS, Amplitudes, contract, inverse_root
+from ketformer.engine.qubits.amplitudes import FUSED_TERMS, Amplitudes, contract, contract_amplitudes, inverse_root
 
 
 class Span(NamedTuple):
@@ -16,7 +16,7 @@ class Span(NamedTuple):
     weights: Float[Array, "basis *reversed_shape"]
 
     def amplitudes(self) -> Amplitudes:
-        return contract("aps,...s->ap...", self.basis, self.weights.T)
+        return contract_amplitudes("aps,...s->ap...", self.basis, self.weights.T)
 
     def expectations(self, matrices: Float[Array, "count basis basis"]) -> Float[Array, "count *reversed_shape"]:
         """w^T M w for each observable's matrix M in the basis."""

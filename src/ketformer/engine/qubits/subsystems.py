@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ketformer.engine.qubits.amplitudes import Amplitudes, contract, inner, times_i
+from ketformer.engine.qubits.amplitudes import Amplitudes, contract_amplitudes, inner, times_i
 
 
 def _by_reading(states: Amplitudes, n_compared: int) -> Float[Array, "compared 2 *shape readings"]:
@@ -33,4 +33,6 @@ def mixed_overlaps(kets: Amplitudes, bras: Amplitudes, n_compared: int) -> Float
     """trace(rho sigma), with the other wires traced out."""
     if 4**n_compared > len(kets) * 4:  # then the density matrices are the larger objects
         return resolved_overlaps(kets, bras, n_compared).sum((-2, -1))
-    return jnp.maximum(contract("e...k,e...b->...kb", _density(kets, n_compared), _density(bras, n_compared)), 0)
+    return jnp.maximum(
+        contract_amplitudes("a...k,a...b->...kb", _density(kets, n_compared), _density(bras, n_compared)), 0
+    )

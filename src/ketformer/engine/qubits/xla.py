@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from ketformer.engine.native.gradients import with_backward
-from ketformer.engine.qubits.amplitudes import times
+from ketformer.engine.qubits.amplitudes import contract_amplitudes, times
 from ketformer.engine.qubits.plan import Kind
 from ketformer.engine.qubits.tables import CONTROLS, END_TERM, FIRST_TERM, KIND, TARGET, Tables
 
@@ -66,7 +66,7 @@ def _phase(n_qubits: int, step: _Step, sign: int, angles: Array, states: Array) 
     high, low = jnp.divmod(step.what, n_qubits)  # undoes `pair_key`
     masks = jnp.where(high == n_qubits, 0, (1 << high) | (1 << low))
     parities = lax.population_count(jnp.arange(len(states), dtype=jnp.int32)[:, None] & masks) & 1
-    phases = jnp.matmul((parities - 0.5).astype(angles.dtype), sign * angles, precision="highest")
+    phases = contract_amplitudes("at,tb->ab", (parities - 0.5).astype(angles.dtype), sign * angles)
     return times(states, jnp.cos(phases), jnp.sin(phases))
 
 

@@ -14,6 +14,7 @@ from ketformer.engine.native.gradients import unless_mapped, with_backward
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
 from ketformer.engine.native.sums import TERMS
+from ketformer.engine.qubits.amplitudes import contract_amplitudes
 from ketformer.engine.qubits.kernel import sweeps
 from ketformer.engine.qubits.kernel.paulis import pauli_table
 from ketformer.engine.qubits.kernel.workspace import Sizes, scratch_size
@@ -172,7 +173,11 @@ def sweep_and_read(
     )
 
     def read(matrix: Array, final: Array) -> Array:
-        return Paulis(paulis).expectations(final.reshape(-1, 2, batch)) if paulis else matrix.T @ final
+        return (
+            Paulis(paulis).expectations(final.reshape(-1, 2, batch))
+            if paulis
+            else contract_amplitudes("ar,ab->rb", matrix, final)
+        )
 
     def forward(keep: bool, *arrays: Array) -> tuple[Array, ...]:
         return tuple(_launch(False, tables, *arrays, keep=keep, paulis=paulis)[::-1])
