@@ -278,6 +278,15 @@ def test_a_sampler_answers_but_gives_no_gradients(x):
         module(x)
 
 
+def test_parameter_shift_gives_gradients_on_a_sampler():
+    sampler = pytest.importorskip("qiskit.primitives").StatevectorSampler(seed=np.random.default_rng(0))
+    module, x = kf.torch.wrap(Rotation(), Qiskit(sampler, 4096, gradient="parameter-shift")), torch.tensor([[0.8]])
+    output = module(x.requires_grad_())
+    assert module.backend.usage.circuits == 1
+    torch.testing.assert_close(torch.autograd.grad(output, x)[0], -x.sin(), atol=0.04, rtol=0)
+    assert module.backend.usage.circuits <= 4
+
+
 def test_mistakes_get_a_message(x):
     module = kf.torch.wrap(LAYERS["softmax"])
     with pytest.raises(TypeError, match="fitted classifier's model_, but got a EQSAMClassifier"):

@@ -45,10 +45,10 @@ def _evaluate(name: str, varied: list[int], memo: torch.Tensor | None, inputs: l
     """
     program, device = Program.named(name), inputs[0].device
     new_memo = torch.empty(0, device=device)
+    gradient = program.derive(Gradient, tuple(varied), len(inputs)) if varied else None  # or refuse before any job
     if pullback := getattr(memo, "pullbacks", {}).get(name):
         outputs = pullback([_shared(tensor) for tensor in inputs[program.function.n_inputs :]])
-    elif varied:
-        gradient = program.derive(Gradient, tuple(varied), len(inputs))
+    elif gradient and not program.backend.submits_jobs:  # a device is paid for gradients only once they are wanted
         outputs, pullback = gradient.forward(_shapes(inputs), list(map(_shared, inputs)))
         new_memo.pullbacks = {gradient.name: pullback}
     else:

@@ -8,9 +8,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import jax
-import jax.numpy as jnp
 
 from ketformer.backends import EXACT, Backend, Exact
+from ketformer.engine.forks import refuse_forked_process
 from ketformer.training.resources import compile_for
 
 Arrays = Sequence[Any]
@@ -99,7 +99,8 @@ class Program:
             needs_autodiff = transform is Tangent or n_derivatives > 1
             if n_derivatives and not self.backend.differentiable:
                 raise ValueError(
-                    "This backend gives no gradients. Call the layer under torch.no_grad(), or use Exact or Noisy."
+                    "This backend gives no gradients. Call the layer under torch.no_grad(), or give the backend "
+                    'gradient="parameter-shift".'
                 )
             if needs_autodiff and not isinstance(self.backend, Exact):
                 raise RuntimeError("Second and forward-mode derivatives need the Exact backend.")
@@ -112,14 +113,14 @@ class Program:
         _IN_GRAPHS.add(self)
         with _precision(shapes):
             inputs = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(dtype)) for shape, dtype in shapes]
-            backend = self.backend if self.backend.differentiable else EXACT
+            backend = EXACT if self.backend.submits_jobs else self.backend
             return jax.eval_shape(partial(self.function, backend), inputs)
 
     def run(self, shapes: Shapes, arrays: Arrays) -> list[jax.Array]:
-        if self.backend.differentiable:
+        if not self.backend.submits_jobs:
             return self._compiled("__call__", shapes, self.backend, arrays)
-        with _precision(shapes):  # not compiled, so that it may wait for a device or raise
-            return jax.block_until_ready(self.function(self.backend, [jnp.asarray(array) for array in arrays]))
+        with _precision(shapes):
+            return jax.block_until_ready(self.backend.call(self.function, self.backend, arrays))
 
     def forward(self, shapes: Shapes, inputs: Arrays) -> tuple[list[jax.Array], Callable[[Arrays], list[jax.Array]]]:
         """A `Gradient` in two halves: the outputs, and a function from their gradients to the inputs' gradients."""
@@ -127,6 +128,7 @@ class Program:
         return outputs, partial(self._compiled, "backward", shapes, pullback)
 
     def _compiled(self, method: str, shapes: Shapes, *arguments: Any) -> Any:
+        refuse_forked_process()  # such as a DataLoader's worker
         executables = _executables(self, shapes)
         with _precision(shapes):
             if method not in executables:
