@@ -22,7 +22,7 @@ def n_weights(estimator, images):
 def test_eqsam_without_entangling_gates_keeps_every_weight(images, free_memories):
     whole, ablated = (kf.EQSAMClassifier(free_memories=free_memories, entangle=each) for each in (True, False))
     assert n_weights(ablated, images) == n_weights(whole, images)
-    gates = ablated.model_.query.circuit.gates + ablated.model_.feed_forward_circuit.gates
+    gates = ablated.model_.query.circuit.circuit.gates + ablated.model_.feed_forward_circuit.circuit.gates
     assert {len(gate.touched) for gate in gates} == {1}
 
 
