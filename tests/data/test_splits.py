@@ -11,7 +11,7 @@ CLASSES = ORIGINS % 2
 KINDS = {
     "array": ROWS[ORIGINS],
     "images": ROWS[ORIGINS].reshape(-1, 2, 2),
-    "frame": pd.DataFrame(ROWS[ORIGINS]).assign(town=pd.Categorical(CLASSES), gap=np.nan),
+    "frame": pd.DataFrame(ROWS[ORIGINS]).assign(town=pd.Categorical(CLASSES), gap=np.nan, tags=[[1]] * 120),
     "texts": np.array([f"Text  {row}" if at % 2 else f"text {row} " for at, row in enumerate(ORIGINS)], object),
 }
 

@@ -16,7 +16,8 @@ def _fingerprints(samples: Samples) -> NDArray:
     if is_frame(samples):
         from pandas.util import hash_pandas_object
 
-        return hash_pandas_object(samples, index=False).to_numpy()
+        as_text = {name: str for name, dtype in samples.dtypes.items() if dtype == np.object_}  # lists have no hash
+        return hash_pandas_object(samples.astype(as_text) if as_text else samples, index=False).to_numpy()
     if samples.dtype.kind in "OU":  # letter case and spacing do not make a text another one
         return np.array([hash(tuple(" ".join(map(str, np.ravel(each))).casefold().split())) for each in samples])
     return np.array([hash((each + 0).tobytes()) for each in samples])  # adding zero turns -0.0 into 0.0
