@@ -377,3 +377,18 @@ def test_the_held_out_fifth_is_stratified_and_the_same_for_every_seed(tmp_path, 
     assert data.x_test.equals(other.x_test)
     assert data.held_out
     assert "13 samples are held out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "table", "records"])
+def test_json_as_pandas_saves_it(read, orient):
+    assert_is_the_table(read(pd.read_csv(io.StringIO(CLEAN)).to_json(orient=orient), name="table.json"))
+
+
+def test_a_database_dumps_nulls_are_missing(read):
+    assert read(CLEAN.replace("50.5", "\\N")).samples["weight_kg"].isna().tolist() == [True] + [False] * 11
+
+
+def test_an_archive_is_refused_with_advice(tmp_path):
+    (tmp_path / "table.csv.zip").write_bytes(b"PK")
+    with pytest.raises(ValueError, match="Unpack it"):
+        kf.load_dataset(tmp_path / "table.csv.zip")

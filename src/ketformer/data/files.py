@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ketformer.data.tables.encoding import Column
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".asc", "", *WORKBOOKS, *RECORDS)
+_ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".zip", ".7z", ".tar", ".tgz")
 _BRIGHTER = 4  # times the brightest training value, which must be another scale
 
 
@@ -56,7 +57,9 @@ def _is_table(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in _TABLES
 
 
-def _unreadable() -> ValueError:
+def _unreadable(path: Path) -> ValueError:
+    if path.suffix.lower() in _ARCHIVES:
+        return ValueError("It is compressed. Unpack it, and give the file or folder that it holds.")
     return ValueError("It is not a CSV, TSV, text, Excel, Parquet, ARFF, JSON Lines, .npz or IDX file, or a folder.")
 
 
@@ -107,7 +110,7 @@ def read_labelled(
         return _split(*parts, task)
     if path.is_dir():
         return _split(*read_class_folders(path), task or CLASSIFICATION)
-    raise _unreadable()
+    raise _unreadable(path)
 
 
 def _read_images(path: Path, expected: Expected) -> Part:
@@ -129,7 +132,7 @@ def read_for_model(path: Path, expected: Expected) -> Part:
     if path.is_dir() or is_image(path):
         return _read_images(path, expected)
     if not _is_table(path):
-        raise _unreadable()
+        raise _unreadable(path)
     if len(expected.shape) > 1:
         raise ValueError(f"It is a table, but the model takes samples of shape {expected.shape}.")
     from ketformer.data.tables import reading

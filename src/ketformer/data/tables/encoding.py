@@ -19,7 +19,6 @@ from ketformer.data.words import WordTokenizer
 MAX_CATEGORIES = 256  # of a column; the rarest beyond these count as unknown
 
 _CHUNK_VALUES = 2**22
-_DAY = np.timedelta64(1, "D")
 
 
 class Column(NamedTuple):
@@ -45,8 +44,8 @@ class Column(NamedTuple):
         if self.kind == "text":
             return WordTokenizer.restore(self.words).bags(as_sentences(cells)) @ np.asarray(self.topics)
         if self.kind != "category":
-            values = self.conformed(cells).to_numpy()
-            return (values if self.kind == "number" else (values - np.datetime64(0, "D")) / _DAY)[:, None]
+            values = self.conformed(cells).to_numpy()[:, None]
+            return values if self.kind == "number" else (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
         exact = {name: place for place, name in enumerate(self.categories)}
         alike = {folded(name): place for name, place in exact.items()}
         rows, texts = distinct(cells)

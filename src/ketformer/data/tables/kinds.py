@@ -59,7 +59,7 @@ def _parse_numbers(cells: pd.Series, marks: Collection[str]) -> NDArray:
         _refuse(cells, wrong[places], f"which is not a number like the column's others. {remedy}")
     is_settled = lead != 0 or len(marks) == 1 or not (marks or "," in "".join(texts))
     if not is_settled and (unclear := np.abs(point - comma) > 0).any():
-        _refuse(cells, unclear[places], "whose mark may part thousands or decimals. Write it like 1234 or 1.2340.")
+        _refuse(cells, unclear[places], "whose mark may separate thousands or decimals. Write it like 1234 or 1.2340.")
     return values[places]
 
 
@@ -85,11 +85,7 @@ def as_dates(cells: pd.Series) -> pd.Series:
 def as_categories(cells: pd.Series) -> pd.Series:
     """Spellings of one word become one category."""
     places, texts = distinct(cells)
-    counts = Counter[str]()
-    for text, count in zip(texts, np.bincount(places).tolist(), strict=True):
-        counts[text] += count
-    del counts[""]
-    spellings = usual_spellings(counts)
+    spellings = usual_spellings(Counter(filter(None, np.array(texts, object)[places].tolist())))
     names = sorted(set(spellings.values()), key=lambda name: (folded(name), name))
     return pd.Series(pd.Categorical(list(map(spellings.get, texts)), names)[places], cells.index, name=cells.name)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-_MISSING = re.compile(r"|[-\u2013\u2014?.]+|n/?a|n\.a\.|<na>|-?nan|nat|null|none|missing|#+|#n/a|#[a-z/0]+[!?]", re.I)
+_MISSING = re.compile(r"(?i)|[-\u2013\u2014?.]+|n/?a|n\.a\.|<na>|-?nan|nat|null|none|missing|\\n|#+|#n/a|#[\w/]+[!?]")
 _CURRENCY = re.compile(r"[$€£¥₹₩]")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _UNIT = re.compile(r"(?<=[\d ])(?:%|°?[^\W\d][^\s\d]{0,7})$")

@@ -26,7 +26,7 @@ def read_for_training(
     named = [*(USUAL_NAMES if label is None else [label]), *categorical]
     table = read_table(path, [*named, *ignore], named)
     if len(names := table.cells.columns.tolist()) < 2:
-        raise ValueError("It has one column. A table parts its columns with commas, semicolons, tabs, bars or spaces.")
+        raise ValueError("It has one column. Separate the columns with commas, semicolons, tabs, bars or spaces.")
     cells = table.cells.drop(columns=require_columns(names, ignore))
     label = guess_label(cells, task) if label is None else require_columns(cells.columns.tolist(), [label])[0]
     check_classes(column := read_labels(cells[label], table.marks, task), task)

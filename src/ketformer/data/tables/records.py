@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from ketformer.data import limits
 from ketformer.data.suffixes import ARFF, JSON
@@ -76,10 +77,14 @@ def _read_arff(lines: list[str]) -> pd.DataFrame:
 
 
 def read_records(path: Path) -> pd.DataFrame:
+    """JSON is an array of records, a record on each line, or one object of columns or "data", as pandas writes it."""
     if (suffix := path.suffix.lower()) not in JSON:
         return _read_arff(read_lines(path)) if suffix in ARFF else _read_parquet(path)
-    text = "\n".join(read_lines(path))  # one array of records, or a record on each line
+    text = "\n".join(read_lines(path)).strip()
     try:
-        return _flattened(json.loads(text if text.lstrip()[:1] == "[" else f"[{_BETWEEN_RECORDS.sub(',', text)}]"))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"It is not JSON Lines: {error}.") from error
+        rows = json.loads(text if text[:1] == "[" else f"[{_BETWEEN_RECORDS.sub(',', text)}]")
+        if (suffix, text[:1], len(rows)) == (".json", "{", 1) and all(map(is_list_like, rows[0].values())):
+            rows = pd.DataFrame(rows[0].get("data", rows[0]), columns=rows[0].get("columns")).to_dict("records")
+        return _flattened(rows)
+    except (json.JSONDecodeError, RecursionError, TypeError) as error:
+        raise ValueError(f"It is not a table in JSON or JSON Lines: {error}.") from error
