@@ -47,8 +47,8 @@ def fitted(samples=images, **settings):
     return classifier(**settings).fit(*samples(300))
 
 
-def table_rows(count):
-    values, labels = table(count)
+def table_rows(count, columns=20):
+    values, labels = table(count, columns)
     yield [*(f"column{number}" for number in range(values.shape[1])), "label"]
     yield from ([*row.tolist(), label] for row, label in zip(values, labels.tolist(), strict=True))
 
@@ -62,6 +62,15 @@ def read_csv(count, rows=table_rows):
     with open("table.csv", "w", newline="") as file:
         csv.writer(file).writerows(rows(count))
     return lambda: kf.load_dataset("table.csv", label="label")
+
+
+def read_records(count, suffix):
+    from pandas import DataFrame
+
+    names, *rows = table_rows(count)
+    DataFrame(rows, columns=names).to_parquet("table.parquet")
+    DataFrame(rows, columns=names).to_json("table.jsonl", orient="records", lines=True)
+    return lambda: kf.load_dataset(f"table.{suffix}", label="label")
 
 
 def read_excel(count):
@@ -177,6 +186,9 @@ FEATURES = {  # the feature, its usual size, and what that counts
     "read-images": (read_images, 1000, "files"),
     "read-npz": (read_npz, 10_000, "images"),
     "read-idx": (read_idx, 10_000, "images"),
+    "read-wide-csv": (partial(read_csv, rows=partial(table_rows, 100)), 1000, "columns"),
+    "read-parquet": (partial(read_records, suffix="parquet"), 10_000, "rows"),
+    "read-json-lines": (partial(read_records, suffix="jsonl"), 10_000, "rows"),
     "read-text": (partial(read_csv, rows=text_rows), 10_000, "sentences"),
     "tokenize-images": (partial(tokenize, samples=images), 10_000, "images"),
     "tokenize-table": (partial(tokenize, samples=table), 10_000, "rows"),

@@ -53,7 +53,7 @@ def _best_sharpness(objective: Objective, outputs: NDArray, targets: NDArray, we
 def calibrated(
     trainer: Trainer, module: Any, data: Labelled, tokenizer_for: Callable[[Labelled], Tokenizer]
 ) -> Calibration:
-    """Train `module` on folds of `data`, with each candidate for the noise. Only exact simulation is used."""
+    """Train `module` on folds of `data`, with each noise from the largest down. Only exact simulation is used."""
     folds = []
     for parts in _folds(data, trainer.task.strata(data.targets), trainer.seed):
         tokenizer = tokenizer_for(parts[0])
@@ -66,4 +66,9 @@ def calibrated(
         loss, sharpness = _best_sharpness(Objective(trainer.task.loss_of_scores), outputs, targets, weights)
         return Calibration(loss, noise, sharpness)
 
-    return min(map(result, np.atleast_1d(trainer.training.input_noise).tolist() or [0.0]))
+    best = Calibration(math.inf, 0.0, 1.0)
+    for noise in sorted(np.atleast_1d(trainer.training.input_noise).tolist(), reverse=True):
+        if (tried := result(noise)).loss >= best.loss:
+            break  # less noise has begun to overfit
+        best = tried
+    return best

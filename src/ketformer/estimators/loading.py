@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ketformer.engine.forks import refuse_forked_process
 from ketformer.estimators.estimator import Estimator
 from ketformer.estimators.migration import migrated
 from ketformer.estimators.model_file import FORMAT, FORMAT_VERSION, restore
@@ -19,6 +20,7 @@ def load(path: str | os.PathLike, module: Callable[..., Any] | None = None) -> E
     Args:
         module: for a `ModuleClassifier` or `ModuleRegressor`, the module that it was given.
     """
+    refuse_forked_process()
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file at {path}.")
     problem = f"{path} is damaged, or is not a model file"

@@ -24,6 +24,7 @@ _PAPER = {
     "learning_rate": 0.01,  # the paper gives none
     "weight_decay": 0.0,
     "input_noise": 0.0,
+    "calibrate": False,
     "schedule": "constant",
 }
 _WIDE_TOKENS = 6
@@ -95,7 +96,7 @@ class EQSAM(Pairwise):
 
     def tokens(self, data: Summary) -> TokenRequest:
         request = replace(super().tokens(data), most_tokens=64)
-        if _suits_small_circuits(data):
+        if _suits_few_qubits(data):
             return request
         n_qubits = 6 if data.n_samples < defaults.LARGE else 8
         if math.prod(data.shape[:2]) >= _WIDE_TOKENS * n_qubits:  # pixels or columns enough to fill more tokens
@@ -105,15 +106,18 @@ class EQSAM(Pairwise):
     def sizes(self, data: Summary, n_tokens: int, width: int) -> dict[str, Any]:
         sizes = super().sizes(data, n_tokens, width) | {"temperature": True}
         n_memories = 2 ** (data.readout_wires + 1)
-        if _suits_small_circuits(data):
+        if _suits_few_qubits(data) and not defaults.is_tabular(data):  # the paper's circuits do as well here
             return sizes | {"n_memories": n_memories}
         n_memories = max(n_memories, 8 if data.n_samples < defaults.LARGE else 32)
         return sizes | {"n_memories": n_memories, "free_memories": True, "n_layers": 1}
 
     def training(self, data: Summary) -> Training:
-        return replace(super().training(data), input_noise=0.2 * defaults.fading(data, 2000) * (data.kind != "text"))
+        noise = 0.2 * defaults.fading(data, 2000) * (data.kind != "text")
+        calibrate = self.calibrate
+        if calibrate is None and self.temperature is False and data.n_classes in (2, 3):
+            calibrate = False  # there is no temperature to set
+        return defaults.calibrating(replace(super().training(data), input_noise=noise), data, calibrate)
 
 
-def _suits_small_circuits(data: Summary) -> bool:
-    """On text, and on small data with few classes, the paper's circuits do as well as free memories."""
-    return data.kind == "text" or (data.n_classes in (2, 3) and data.n_samples < defaults.SMALL)
+def _suits_few_qubits(data: Summary) -> bool:
+    return data.kind == "text" or (data.n_outputs <= 3 and data.n_samples < defaults.SMALL)

@@ -62,7 +62,8 @@ class Recipe(ABC):
         batch_size, learning_rate, weight_decay: AdamW's.
         input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread. Of a
             list, cross-validation on the training samples picks the best.
-        calibrate: set the trained model's temperature by cross-validation on the training samples.
+        calibrate: set the trained model's temperature by cross-validation on the training samples. By default, EQSAM
+            and the transformers do so on all but large images and texts, and on tables they also try three noises.
         schedule: "cosine", the default, lowers the learning rate to 0 over the run, and "constant" keeps it.
         patience: stop after this many epochs without a lower validation loss, and keep the best epoch.
             Without `validation_data`, a tenth of the training data is held out.

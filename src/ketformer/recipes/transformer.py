@@ -18,6 +18,7 @@ _PAPER = {
     "learning_rate": 0.009,
     "weight_decay": 0.0,
     "input_noise": 0.0,
+    "calibrate": False,
     "schedule": "constant",
 }
 _PAPER_FEATURES = 16
@@ -69,8 +70,8 @@ class Transformer(Recipe):
 
     def training(self, data: Summary) -> Training:
         """Noise and decay keep 150 samples from being learned by heart, and fade as there are more."""
-        training = replace(super().training(data), learning_rate=0.005)
+        decay, noise = 0.5 * defaults.fading(data, past=150), 0.15 * defaults.fading(data, past=2000)
         if data.kind == "text":  # words take no noise, so decay works alone: as much over the run, however long that is
-            return replace(training, weight_decay=5 * min(1, 800 / data.n_samples))
-        noise = 0.15 * defaults.fading(data, past=2000)
-        return replace(training, weight_decay=0.5 * defaults.fading(data, past=150), input_noise=noise)
+            decay, noise = 5 * min(1, 800 / data.n_samples), 0.0
+        training = replace(super().training(data), learning_rate=0.005, weight_decay=decay, input_noise=noise)
+        return defaults.calibrating(training, data, self.calibrate)
