@@ -9,6 +9,7 @@ import jax
 
 from ketformer.engine.forks import refuse_forked_process
 from ketformer.engine.free_memory import require_memory
+from ketformer.engine.program_cache import compiled
 
 # By default XLA hands sums to a library too, which is several times slower on them than its own fused loops.
 _CPU_OPTIONS: dict[str, str | bool] = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
@@ -22,7 +23,7 @@ def _executable(function: Callable[..., Any], structure: Any, signature: tuple[A
         return function(*jax.tree.unflatten(structure, leaves))
 
     lowered = jax.jit(on_arrays).lower(*(leaf for leaf in signature if isinstance(leaf, jax.ShapeDtypeStruct)))
-    executable = lowered.compile(_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
+    executable = compiled(lowered, _CPU_OPTIONS if jax.default_backend() == "cpu" else None)
     if usage := executable.memory_analysis():
         needed = usage.temp_size_in_bytes + usage.output_size_in_bytes
         require_memory(needed, "This model", "Use fewer qubits, tokens or memories, or a smaller batch_size.")
