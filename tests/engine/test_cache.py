@@ -48,3 +48,12 @@ def test_a_read_only_or_full_disk_costs_only_time(monkeypatch, capsys, owner, na
     monkeypatch.setattr(owner, name, refuse(number))
     assert outcome()[0] == 42
     assert "NUMBA_CACHE_DIR" in capsys.readouterr().err
+
+
+def test_a_kernels_key_follows_its_imports(monkeypatch):
+    def digest_after_editing(edited, source=cache._source):
+        monkeypatch.setattr(cache, "_source", lambda name: source(name) + "#" * (name == f"ketformer.engine.{edited}"))
+        return cache.source_digest("ketformer.engine.optics.kernel")
+
+    assert digest_after_editing("nothing") == digest_after_editing("attention.masks")
+    assert len({digest_after_editing(name) for name in ("nothing", "optics.kernel", "native.simd", "native.ffi")}) == 4

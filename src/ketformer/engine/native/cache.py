@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,6 +15,26 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 
 _SEAL_BYTES = hashlib.sha256().digest_size
+_SOURCE_ROOT = Path(__file__).parents[3]
+_IMPORT = re.compile(r"^ *from (ketformer[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@cache
+def _source(module: str) -> str:
+    """The text of one of our modules, or nothing for any other name."""
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    files = filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
+    return "".join(file.read_text(encoding="utf-8") for file in files)
+
+
+def source_digest(*modules: str) -> str:
+    """A digest of these modules and of all ours that they import, since Numba misses changes to other files."""
+    found = list(modules)
+    for module in found:  # it grows
+        for package, names in _IMPORT.findall(_source(module)):
+            imported = {package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))}
+            found += sorted(imported.difference(found))
+    return hashlib.sha256("".join(map(_source, found)).encode()).hexdigest()
 
 
 @cache

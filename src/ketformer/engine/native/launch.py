@@ -1,10 +1,8 @@
 """Compile a Numba function once per machine, and call it from JAX."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,11 +13,10 @@ from llvmlite import binding
 from ketformer.engine.machine import n_cores
 from ketformer.engine.native import ffi
 from ketformer.engine.native.bounds import CHECKED
-from ketformer.engine.native.cache import c_function
+from ketformer.engine.native.cache import c_function, source_digest
 from ketformer.engine.native.memory import address_of, as_number, inlined, integers, region, skip, skip_bytes, words
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES, splat, vectors
 
-ENGINE_FOLDER = Path(__file__).parents[1]
 _CHUNK_CYCLES = 100_000  # some 30 us of work, enough to wake a thread for
 _MAX_CHUNKS = 64
 _N_OWN_SIZES = 4  # workers, chunks, scratch vectors a worker, and the scratch buffer's position
@@ -28,12 +25,6 @@ _N_OWN_SIZES = 4  # workers, chunks, scratch vectors a worker, and the scratch b
 _work: Any = None
 _worker_address: Any = None
 _registration = threading.Lock()
-
-
-@cache
-def _source_digest() -> str:
-    """Numba's cache misses changes to callees in other files, so key it on all of the engine's source."""
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(ENGINE_FOLDER.rglob("*.py"))))).hexdigest()
 
 
 @inlined
@@ -51,7 +42,7 @@ def _scratch(buffers: Any, worker: int) -> Any:
 def _register(work: Callable[..., None]) -> str:
     global _work, _worker_address
     name = f"{work.__module__}.{work.__name__}".replace(".", "_") + "_checked" * CHECKED
-    cache_key = f"{name} {LANES} {_source_digest()}"
+    cache_key = f"{name} {LANES} {source_digest(__name__, work.__module__)}"
 
     def worker(job: int) -> int:
         cache_key  # noqa: B018 - Numba keys its cache on a function's closure
