@@ -39,6 +39,8 @@ def _settings(old: dict[str, Any]) -> dict[str, Any]:
 def migrated(old: dict[str, Any], tensors: dict[str, NDArray]) -> dict[str, Any]:
     if old["sizes"].get("entangle") is False:  # it meant what `product_states` does now
         old = old | {part: old[part] | {"entangle": True, "product_states": True} for part in ("settings", "sizes")}
+    if "n_modes" in old["sizes"] and old["sizes"].get("uniform_attention"):  # the decoder kept its softmax
+        old = old | {part: old[part] | {"uniform_attention": "encoder"} for part in ("settings", "sizes")}
     reading, tokenizer = _tokenizer(old, tensors)
     task = {"name": "classification", "classes": old["classes"], "dtype": old["classes_dtype"], "logits": False}
     absent = dict.fromkeys(("label_column", "text_column", "brightest", "training"))

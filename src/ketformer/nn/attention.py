@@ -138,8 +138,22 @@ class Attention(eqx.Module):
         return tokens.astype(jnp.result_type(tokens, self.value))
 
 
+class DistanceAttention(Attention):
+    """The base of layers whose score falls with the distance from a query to a key."""
+
+    query: Float[Array, "width width"] | None
+
+    def __init__(self, width: int, n_heads: int, n_memories: int | None, query_map: bool, initial: Initial) -> None:
+        super().__init__(width, n_heads, n_memories, initial)
+        self.query = initial.constant(0.0, width, width) if query_map else None
+
+    def queries_and_keys(self, tokens: Tokens, sources: Tokens) -> tuple[Array, Array]:
+        """The map is added to the identity, so it starts from, and decays to, a search for similar tokens."""
+        return for_each_head(tokens if self.query is None else tokens + linear(tokens, self.query), sources)
+
+
 class UniformAttention(Attention):
-    """A control: every source gets the same weight."""
+    """An ablation: every source gets the same weight."""
 
     def __init__(
         self, width: int, *, n_heads: int = 1, n_memories: int | None = None, key: PRNGKeyArray | Initial

@@ -11,13 +11,13 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ketformer.backends import Backend
 from ketformer.circuit.optics import Mesh, ScoreCircuit
 from ketformer.engine.attention import Mask
-from ketformer.nn.attention import Attention, Tokens, for_each_head
+from ketformer.nn.attention import DistanceAttention, Tokens
 from ketformer.nn.initial import Initial
 from ketformer.nn.seq2seq import Seq2Seq
 from ketformer.nn.transformer import TokenTransformer
 
 
-class PhotonicAttention(Attention):
+class PhotonicAttention(DistanceAttention):
     """Attention whose score is the probability that an optical circuit gives no click (Eqs. 13-14).
 
     Args:
@@ -25,6 +25,8 @@ class PhotonicAttention(Attention):
         n_heads: each mixes its own share of the value's width.
         n_columns: of beamsplitters; `n_modes` by default.
         n_memories: attend to this many trainable keys and values, in linear time. This is ours, after EQSAM.
+        query_map: send queries through a trainable matrix, so that a token need not be its own best match. This is
+            ours, and changes only the displacements.
     """
 
     # Flat, because weight decay takes only matrices, and an angle of 0 is no simpler than another.
@@ -43,10 +45,11 @@ class PhotonicAttention(Attention):
         n_heads: int = 1,
         n_columns: int | None = None,
         n_memories: int | None = None,
+        query_map: bool = False,
         key: PRNGKeyArray | Initial,
     ) -> None:
         initial = Initial.of(key)
-        super().__init__(n_modes, n_heads, n_memories, initial)
+        super().__init__(n_modes, n_heads, n_memories, query_map, initial)
         self.mesh = Mesh(n_modes, n_modes if n_columns is None else n_columns)
         self.theta, self.phi = (initial.normal(n_heads * len(self.mesh.beamsplitters)) for _ in range(2))
         self.transmission_logits = initial.normal(n_heads * n_modes)  # unequal, or the mesh would have no gradient
@@ -59,7 +62,7 @@ class PhotonicAttention(Attention):
         return ScoreCircuit(self.mesh, theta, phi, transmission, jnp.exp(self.log_gain))
 
     def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
-        return backend.attend(self.circuit(), *for_each_head(tokens, sources), values, mask)
+        return backend.attend(self.circuit(), *self.queries_and_keys(tokens, sources), values, mask)
 
 
 class PGKET(TokenTransformer):

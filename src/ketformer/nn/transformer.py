@@ -1,7 +1,8 @@
 """The encoder and decoder of PGKET's Fig. 2, around any attention layer, and the model of a sample made from them."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import equinox as eqx
 import jax
@@ -13,6 +14,7 @@ from ketformer.nn.attention import Allowed, Attention, SoftmaxAttention, Tokens,
 from ketformer.nn.dense import FeedForward, matrix
 from ketformer.nn.heads import n_outputs
 from ketformer.nn.initial import Initial
+from ketformer.nn.positions import ScaledPositions
 
 _INITIAL_GAIN = 0.3
 
@@ -30,13 +32,14 @@ class EncoderBlock(eqx.Module):
 class DecoderBlock(eqx.Module):
     """Eqs. 25-26. Cross-attention reads the encoder's output; the paper's Eq. 26 would leave it unused."""
 
-    masked_attention: SoftmaxAttention
-    cross_attention: SoftmaxAttention
+    masked_attention: Attention
+    cross_attention: Attention
     feed_forward: FeedForward
 
-    def __init__(self, width: int, n_heads: int, initial: Initial) -> None:
-        self.masked_attention = SoftmaxAttention(width, n_heads=n_heads, key=initial)
-        self.cross_attention = SoftmaxAttention(width, n_heads=n_heads, key=initial)
+    def __init__(self, width: int, n_heads: int, initial: Initial, *, uniform: bool = False) -> None:
+        layer = UniformAttention if uniform else SoftmaxAttention
+        self.masked_attention = layer(width, n_heads=n_heads, key=initial)
+        self.cross_attention = layer(width, n_heads=n_heads, key=initial)
         self.feed_forward = FeedForward(width, initial)
 
     def __call__(self, y: Tokens, encoded: Tokens, mask: Allowed | None = None) -> Tokens:
@@ -68,20 +71,23 @@ class Transformer(eqx.Module):
         n_layers: int = 1,
         n_decoder_layers: int = 1,
         n_memories: int | None = None,
-        uniform_attention: bool = False,
+        query_map: bool = False,
+        uniform_attention: bool | Literal["encoder"] = False,
     ) -> None:
         if min(n_layers, n_decoder_layers) < 1:
             raise ValueError(
                 f"Both halves need a block, but got n_layers={n_layers}, n_decoder_layers={n_decoder_layers}."
             )
-        layer = UniformAttention if uniform_attention else type(self).attention_layer
+        own = partial(type(self).attention_layer, query_map=True) if query_map else type(self).attention_layer
+        layer = UniformAttention if uniform_attention else own
         self.encoder = [
             EncoderBlock(
                 layer(n_modes, n_heads=n_heads, n_memories=n_memories, key=initial), FeedForward(n_modes, initial)
             )
             for _ in range(n_layers)
         ]
-        self.decoder = [DecoderBlock(n_modes, n_heads, initial) for _ in range(n_decoder_layers)]
+        everywhere = uniform_attention not in (False, "encoder")
+        self.decoder = [DecoderBlock(n_modes, n_heads, initial, uniform=everywhere) for _ in range(n_decoder_layers)]
         self.head = matrix(initial, n_modes, head_width, _INITIAL_GAIN)
         self.head_bias = initial.constant(0.0, head_width)
 
@@ -107,13 +113,15 @@ class TokenTransformer(Transformer):
     Args:
         n_modes: the width inside the transformer.
         n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
-        n_heads, n_memories: see `PhotonicAttention`.
+        n_heads, n_memories, query_map: see `PhotonicAttention`.
         shared_embedding: one embedding matrix for all tokens, as words need. Patches and columns each have their own.
-        uniform_attention: an ablation, in which the encoder weighs all sources alike.
+        sinusoidal_positions: in place of a learned vector for each place, which a long sequence would overfit.
+        uniform_attention: an ablation, in which every layer weighs all sources alike. With "encoder", the decoder keeps
+            its softmax.
     """
 
     embedding: Float[Array, "*tokens token_width width"]
-    positions: Float[Array, "tokens width"]
+    positions: Float[Array, "tokens width"] | ScaledPositions
     query: Float[Array, "1 width"]
     classifies: bool = eqx.field(static=True)
 
@@ -125,6 +133,7 @@ class TokenTransformer(Transformer):
         n_classes: int | None = None,
         n_targets: int | None = None,
         shared_embedding: bool = False,
+        sinusoidal_positions: bool = False,
         key: PRNGKeyArray,
         **sizes: Any,
     ) -> None:
@@ -133,7 +142,11 @@ class TokenTransformer(Transformer):
         self.classifies = n_targets is None
         width, copies = len(self.head), () if shared_embedding else (n_tokens,)
         self.embedding = initial.normal(*copies, token_width, width, std=token_width**-0.5)
-        self.positions = initial.normal(n_tokens, width, std=_INITIAL_GAIN)
+        self.positions = (
+            ScaledPositions(n_tokens, width, initial)
+            if sinusoidal_positions
+            else initial.normal(n_tokens, width, std=_INITIAL_GAIN)
+        )
         self.query = initial.normal(1, width, std=_INITIAL_GAIN)
 
     def __call__(self, tokens: Tokens, backend: Backend = EXACT, *, mask: Allowed | None = None) -> Array:
@@ -147,7 +160,8 @@ class TokenTransformer(Transformer):
 
     def embed(self, tokens: Float[Array, "*batch tokens token_width"]) -> Tokens:
         """Eq. 19."""
-        return linear(tokens, self.embedding) + self.positions
+        positions = self.positions() if isinstance(self.positions, ScaledPositions) else self.positions
+        return linear(tokens, self.embedding) + positions
 
 
 class SoftmaxTransformer(TokenTransformer):

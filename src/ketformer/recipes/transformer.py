@@ -35,7 +35,8 @@ class Transformer(Recipe):
         n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
         n_memories: let the encoder attend to this many trainable memories, in linear time, not to other tokens.
         token_width: the features of a token, before it is embedded.
-        uniform_attention: an ablation, in which the encoder weighs all tokens the same.
+        uniform_attention: an ablation, in which every attention layer weighs all tokens the same. With "encoder", the
+            decoder keeps its softmax, which can stand in for the encoder's attention.
     """
 
     preset: Literal["paper"] | None = None
@@ -45,7 +46,7 @@ class Transformer(Recipe):
     n_decoder_layers: SomeLayers
     n_memories: Count | None
     token_width: Count | None = None
-    uniform_attention: bool
+    uniform_attention: bool | Literal["encoder"]
 
     module = nn.SoftmaxTransformer
 
