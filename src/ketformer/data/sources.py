@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ketformer.data.formats import Splits, read_cifar, read_diabetes, read_digits, read_idx, read_medmnist, read_reviews
+from ketformer.data.generated import fixed_splits, needle, recall
 from ketformer.data.targets import REGRESSION
 
 
@@ -46,6 +47,8 @@ _MEDMNIST_MD5 = {
 SOURCES = {
     "digits": Source(read_digits, "", {}),
     "diabetes": Source(read_diabetes, "", {}, task=REGRESSION),
+    "recall": Source(fixed_splits(recall, 20_000, 2000), "", {}),
+    "needle": Source(fixed_splits(needle, 2000, 500), "", {}),
     "mnist": _idx(
         "https://ossci-datasets.s3.amazonaws.com/mnist/{}",
         "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",

@@ -54,15 +54,16 @@ def calibrated(
     trainer: Trainer, module: Any, data: Labelled, tokenizer_for: Callable[[Labelled], Tokenizer]
 ) -> Calibration:
     """Train `module` on folds of `data`, with each noise from the largest down. Only exact simulation is used."""
-    folds = []
+    folds, trainers = [], []
     for parts in _folds(data, trainer.task.strata(data.targets), trainer.seed):
         tokenizer = tokenizer_for(parts[0])
         folds.append([part.examples(tokenizer, trainer.settings.dtype) for part in parts])
+        trainers.append(trainer.augmenting(parts[0], tokenizer))
     targets, weights = (np.concatenate([held[index] for _, held in folds]) for index in (1, 2))
 
     def result(noise: float) -> Calibration:
-        pilot = replace(trainer, training=replace(trainer.training, input_noise=noise))
-        outputs = np.concatenate([pilot.held_out_outputs(module, train, held) for train, held in folds])
+        pilots = (replace(own, training=replace(own.training, input_noise=noise)) for own in trainers)
+        outputs = np.concatenate([own.held_out_outputs(module, *fold) for own, fold in zip(pilots, folds, strict=True)])
         loss, sharpness = _best_sharpness(Objective(trainer.task.loss_of_scores), outputs, targets, weights)
         return Calibration(loss, noise, sharpness)
 

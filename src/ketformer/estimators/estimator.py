@@ -25,7 +25,7 @@ from ketformer.data.notes import tell
 from ketformer.data.splits import held_out
 from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.data.tokenizers.fitting import explanation, fit_tokenizer
-from ketformer.data.tokenizers.reading import Reading, read
+from ketformer.data.tokenizers.reading import Reading, are_smooth, read
 from ketformer.data.words import WordTokenizer
 from ketformer.estimators import fitting, model_file
 from ketformer.estimators.calibration import calibrated
@@ -55,7 +55,7 @@ class Estimator(Settings, ABC):
         tokenizer_: maps samples to tokens with `transform`.
         model_: the trained Equinox module.
         sizes_: the arguments that `model_` was built with, those chosen from the data included.
-        reading_: what the samples were taken for: "table", "image", "series", "text", "features" or "tokens".
+        reading_: the kind of samples: "table", "image", "series", "sequence", "text", "features" or "tokens".
         training_: the training settings that were used, those chosen from the data included.
         history_: loss and accuracy by epoch.
         label_column_, text_column_, brightest_: the names of `y` and of a column of texts, and the training images'
@@ -133,7 +133,7 @@ class Estimator(Settings, ABC):
     ) -> None:
         def tokenizer_for(fold: Labelled) -> Tokenizer:
             """Those of tables and series may have seen labels, so each fold needs its own."""
-            if reading.kind in ("table", "series"):
+            if reading.kind in ("table", "series", "sequence"):
                 return fit_tokenizer(reading, spec.tokens, fold.samples, fold.targets)
             return self.tokenizer_
 
@@ -147,7 +147,7 @@ class Estimator(Settings, ABC):
         elif not continues and (spec.training.calibrate or np.ndim(noise)):
             _, noise, sharpness = calibrated(trainer, self.model_, data, tokenizer_for)
         self.training_ = replace(spec.training, input_noise=noise)
-        trainer = replace(trainer, training=self.training_)
+        trainer = replace(trainer, training=self.training_).augmenting(data, self.tokenizer_)
         module, self.history_ = trainer.trained(self.model_, examples, held, warms_up=not continues)
         was_cut_short = self.history_.epochs < spec.training.epochs and spec.training.patience is None
         if spec.training.calibrate and not (continues or was_cut_short):
@@ -188,9 +188,10 @@ class Estimator(Settings, ABC):
 
     def _read(self, data: Labelled, sized_for: Summary | None) -> tuple[Reading, Spec]:
         reading = read(data.samples, self.recipe.tokenizer, sized_for.kind if sized_for else vars(self).get("reading_"))
-        summary = sized_for or Summary(kind=reading.kind, shape=reading.shape, n_samples=len(data.targets))
+        is_smooth = reading.kind == "image" and are_smooth(data.samples)
+        own = Summary(kind=reading.kind, shape=reading.shape, n_samples=len(data.targets), is_smooth=is_smooth)
         head: dict[str, Any] = {"n_classes": None, "n_targets": None} | self.task_.head
-        return reading, self.recipe.resolve(replace(summary, **head))
+        return reading, self.recipe.resolve(replace(sized_for or own, **head))
 
     def _prepare(self, data: Labelled, reading: Reading, spec: Spec) -> None:
         fitting.require_room_for_tokens(spec, len(data.targets))

@@ -1,8 +1,8 @@
 """From a `Spec` and labelled samples to a trained module."""
 
 import math
-from dataclasses import astuple, dataclass
-from typing import Any
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
 
 import equinox as eqx
 import jax
@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.backends import EXACT, Exact
+from ketformer.data import RandomShifts
 from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.engine.free_memory import require_memory
-from ketformer.estimators.examples import Examples
+from ketformer.estimators.examples import Examples, Labelled, tokenized
 from ketformer.estimators.settings import Settings
 from ketformer.nn.circuit_weights import is_classical
 from ketformer.recipes.recipe import Recipe
 from ketformer.recipes.spec import Spec, Training
 from ketformer.tasks import Task
 from ketformer.training import History, in_chunks, outputs, train
+from ketformer.training.batches import Augment
 from ketformer.training.inference import output_outline
 from ketformer.training.resources import shaped
 
@@ -57,6 +59,14 @@ class Trainer:
     training: Training
     settings: Settings
     seed: int
+    augment: Augment | None = None
+
+    def augmenting(self, data: Labelled, tokenizer: Tokenizer) -> Self:
+        """A trainer for the examples of `data` alone, which draws them afresh if the settings say so."""
+        if not (spread := self.training.image_shift):
+            return self
+        dtype = self.settings.dtype
+        return replace(self, augment=RandomShifts(data.samples, spread, lambda x: tokenized(tokenizer, x, dtype)))
 
     def _train(self, module: Any, examples: Examples, **choices: Any) -> tuple[Any, History]:
         training, (tokens, targets, weights) = self.training, examples
@@ -76,6 +86,7 @@ class Trainer:
             schedule=training.schedule,
             weight_decay=training.weight_decay,
             input_noise=noise and noise * float(tokens.std(0, dtype=float).max()),
+            augment=self.augment,
             optimizer=self.settings.optimizer,
             seed=self.seed,
             **choices,

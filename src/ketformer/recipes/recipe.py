@@ -56,12 +56,14 @@ class Recipe(ABC):
     Args:
         n_tokens: the patches of an image, the windows of a series, or the groups of a table's columns.
         n_features: keep this many PCA features of the whole sample, in place of patches or columns.
-        tokenizer: "image" or "series" says how to read a 3-D array, and "passthrough" takes ready tokens of shape
-            (samples, tokens, width). A scikit-learn transformer makes features or tokens of your own.
+        tokenizer: "image", "series" or "sequence" (a token for each step) says how to read a 3-D array, and
+            "passthrough" takes ready tokens of shape (samples, tokens, width). A scikit-learn transformer makes
+            features or tokens of your own.
         epochs: passes over the data. By default, enough for a few thousand steps.
         batch_size, learning_rate, weight_decay: AdamW's.
         input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread. Of a
             list, cross-validation on the training samples picks the best.
+        image_shift: move each training image by whole pixels, afresh for each batch, with this standard deviation.
         calibrate: set the trained model's temperature by cross-validation on the training samples. By default, EQSAM
             and the transformers do so on all but large images and texts, and on tables they also try three noises.
         schedule: "cosine", the default, lowers the learning rate to 0 over the run, and "constant" keeps it.
@@ -77,6 +79,7 @@ class Recipe(ABC):
     learning_rate: Annotated[float, Between(0, exclusive=True)] | None = None
     weight_decay: Amount | None = None
     input_noise: Amount | Sequence[Amount] | None = None
+    image_shift: Amount | None = None
     calibrate: bool | None = None
     schedule: Schedule | None = None
     patience: Count | None = None
@@ -124,6 +127,8 @@ class Recipe(ABC):
                 "This model reads a fixed set of features, not a sequence of words: its module takes no `mask`. "
                 "`ketformer models` lists the models that take text."
             )
+        if self.image_shift and data.kind != "image":
+            raise ValueError(f'image_shift needs images, but the samples were read as "{data.kind}".')
         preset = self.presets(data).get(getattr(self, "preset", ""), {})
         filled = replace(self, **{name: value for name, value in preset.items() if getattr(self, name) is None})
         given = {name: value for name, value in vars(filled).items() if value is not None}

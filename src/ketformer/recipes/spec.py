@@ -17,6 +17,7 @@ class Summary:
     Args:
         shape: of a sample: its columns once they are numbers, its pixels, its steps and channels, or its words.
         n_classes, n_targets: the task's head. One of them is None.
+        is_smooth: the samples are images whose neighbouring pixels are alike, so shifts are safe.
     """
 
     kind: Kind
@@ -24,6 +25,7 @@ class Summary:
     n_samples: int
     n_classes: int | None = None
     n_targets: int | None = None
+    is_smooth: bool = False
 
     @property
     def head(self) -> dict[str, int | None]:
@@ -47,6 +49,7 @@ class Training:
     learning_rate: float = 0.01
     weight_decay: float = 0.0
     input_noise: float | Sequence[float] = 0.0
+    image_shift: float = 0.0
     calibrate: bool = False
     schedule: Schedule = "cosine"
     patience: int | None = None

@@ -1,5 +1,6 @@
 """Shuffled batches, many steps at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.training.objective import Examples
+
+Augment = Callable[[NDArray, np.random.Generator], Any]
 
 _PADDING = -1  # fills a short last batch. It reads the last sample, with no weight.
 _BUFFER_BYTES = 2**21
@@ -20,11 +23,15 @@ def _is_float(array: NDArray) -> bool:
 class Batches:
     """Fills buffers whose shape does not depend on the number of samples, so that every fit can reuse one program."""
 
-    def __init__(self, examples: Examples, batch_size: int, seed: int, noise: float = 0.0) -> None:
+    def __init__(
+        self, examples: Examples, batch_size: int, seed: int, noise: float = 0.0, augment: Augment | None = None
+    ) -> None:
         self.examples, self._noise, self._n_samples = examples, noise, len(examples.weights)
         self._generator = np.random.default_rng(seed)
         # One for each float input, so that how steps are grouped changes nothing.
         self._noise_generators = self._generator.spawn(sum(map(_is_float, jax.tree.leaves(examples.inputs))))
+        self._augment, self._generators = augment, [self._generator, *self._noise_generators]
+        self._generators += self._generator.spawn(1) if augment else []
         self.batch_size = min(batch_size, self._n_samples)
         self.per_epoch = -(-self._n_samples // self.batch_size)
         batch_bytes = self.batch_size * sum(array[:1].nbytes for array in jax.tree.leaves(examples))
@@ -49,6 +56,11 @@ class Batches:
 
         buffers = jax.tree.map(fill, self.examples)
         buffers.weights[:n_steps][order == _PADDING] = 0
+        if self._augment:
+            for step, rows in enumerate(order % self._n_samples):
+                drawn = self._augment(rows, self._generators[-1])
+                for buffer, inputs in zip(*map(jax.tree.leaves, (buffers.inputs, drawn)), strict=True):
+                    buffer[step] = inputs
         if self._noise:
             floats = filter(_is_float, jax.tree.leaves(buffers.inputs))
             for buffer, generator in zip(floats, self._noise_generators, strict=True):
@@ -57,9 +69,9 @@ class Batches:
 
     def position(self) -> tuple[NDArray, list[Any]]:
         """The batches that are shuffled but not yet used, and the generators' states."""
-        return self._order, [own.bit_generator.state for own in (self._generator, *self._noise_generators)]
+        return self._order, [own.bit_generator.state for own in self._generators]
 
     def seek(self, unused: NDArray, states: list[Any]) -> None:
         self._order = unused
-        for own, state in zip((self._generator, *self._noise_generators), states, strict=True):
+        for own, state in zip(self._generators, states, strict=True):
             own.bit_generator.state = state

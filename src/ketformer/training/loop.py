@@ -15,7 +15,7 @@ from ketformer.backends import EXACT, Backend
 from ketformer.tasks.classification import cross_entropy, is_right
 from ketformer.tasks.task import PerSample
 from ketformer.training import host_steps, steps
-from ketformer.training.batches import Batches
+from ketformer.training.batches import Augment, Batches
 from ketformer.training.checkpoint import checkpointed
 from ketformer.training.fingerprint import digest, optimizer_digest, program_digest
 from ketformer.training.history import History
@@ -59,6 +59,7 @@ def train(
     schedule: Schedule = "cosine",
     weight_decay: float = 0.0,
     input_noise: float = 0.0,
+    augment: Augment | None = None,
     optimizer: optax.GradientTransformation | None = None,
     backend: Backend = EXACT,
     seed: int = 0,
@@ -81,6 +82,8 @@ def train(
         schedule: "cosine" lowers Adam's `learning_rate` to 0 over the run.
         weight_decay: AdamW's, on weights with two or more axes.
         input_noise: the standard deviation of Gaussian noise, drawn afresh for each batch's float inputs.
+        augment: `augment(rows, generator)` draws afresh the inputs of the samples with those indices, for each batch.
+            `kf.data.RandomShifts` is one.
         optimizer: replaces Adam, with its `learning_rate`, `schedule` and `weight_decay`.
         backend: how measurements are made. Its `gradient` says how gradients are found.
         validation: inputs, labels and perhaps sample weights, to score after each epoch.
@@ -101,7 +104,7 @@ def train(
     objective = Objective(loss, accuracy, trainable) if loss else Objective(cross_entropy, is_right, trainable)
     as_examples: Any = examples if loss else lambda *data: _labelled(outline, *data)
     data, held_out = as_examples(inputs, labels, sample_weight), as_examples(*validation) if validation else None
-    batches, initial_weights = Batches(data, batch_size, seed, input_noise), objective.split(model)[0]
+    batches, initial_weights = Batches(data, batch_size, seed, input_noise, augment), objective.split(model)[0]
     if not jax.tree.leaves(initial_weights):
         raise ValueError("The model has no weights to train.")
     n_total, dtype = epochs * batches.per_epoch, jax.dtypes.canonicalize_dtype(float)
@@ -131,6 +134,7 @@ def train(
             "schedule": schedule,
             "weight_decay": float(weight_decay),
             "input_noise": float(input_noise),
+            "augmentation": augment and digest(augment(np.arange(256) % len(data.weights), np.random.default_rng(0))),
             "patience": patience and int(patience),
             "seed": int(seed),
         }

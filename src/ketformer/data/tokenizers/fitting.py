@@ -19,7 +19,7 @@ from ketformer.data.tokenizers.series import fit_series
 
 def fit_tokenizer(reading: Reading, request: TokenRequest, samples: Samples, targets: NDArray) -> Tokenizer:
     """`targets` holds class indices or columns of values. They matter only where features must be reduced."""
-    if reading.kind in ("features", "tokens"):
+    if reading.kind in ("features", "tokens") or _takes_steps_as_they_are(reading, request, samples):
         return ReadyTokens(request.shape, reading.first_step)
     if reading.kind == "text":
         return replace(reading.first_step, token_shape=request.shape)
@@ -31,6 +31,12 @@ def fit_tokenizer(reading: Reading, request: TokenRequest, samples: Samples, tar
     return tokenizer if encoder is None else FrameTokenizer(encoder, tokenizer)
 
 
+def _takes_steps_as_they_are(reading: Reading, request: TokenRequest, samples: Samples) -> bool:
+    """One-hot steps need no scaling. Any other sequence is tokenized as a series is."""
+    is_plain = not (request.n_features or request.min_max)
+    return reading.kind == "sequence" and samples.dtype == bool and request.shape == samples.shape[1:] and is_plain
+
+
 def _fit_numbers(reading: Reading, request: TokenRequest, samples: NDArray, targets: NDArray) -> Tokenizer:
     shape, spread = request.shape, request.spread
     if reading.kind == "image":
@@ -40,7 +46,7 @@ def _fit_numbers(reading: Reading, request: TokenRequest, samples: NDArray, targ
             return fit_pixels(samples, shape, spread)
         return fit_patches(samples, shape, spread, request.overlap)
     columns = (targets[:, None] == np.unique(targets) if targets.ndim == 1 else targets).astype(float)
-    if reading.kind == "series":
+    if reading.kind in ("series", "sequence"):
         return fit_series(samples.astype(float).reshape(-1, *reading.shape), columns, shape, spread, request.n_features)
     return fit_columns(samples.astype(float), columns, shape, spread, request.n_features)
 

@@ -10,12 +10,14 @@ from ketformer.data.frames import Samples, is_frame
 from ketformer.data.tokenizers.ready import Transformer
 from ketformer.data.words import fit_words
 
-Kind = Literal["table", "image", "series", "text", "features", "tokens"]  # the last two are the user's own
-Choice = Literal["passthrough", "image", "series"] | Transformer | None
+# The last two are the user's own.
+Kind = Literal["table", "image", "series", "sequence", "text", "features", "tokens"]
+Choice = Literal["passthrough", "image", "series", "sequence"] | Transformer | None
 
 _JUDGED_SAMPLES = 256
 _WIDEST_PLAIN_IMAGE = 64  # wider arrays may be embeddings
 _NARROWEST_SMOOTH_IMAGE = 16
+_SMOOTH_CORRELATION = 0.3
 
 
 class Reading(NamedTuple):
@@ -24,19 +26,37 @@ class Reading(NamedTuple):
     first_step: Any = None  # a table's encoder, a text's vocabulary or the user's transformer
 
 
+def _judged(samples: NDArray) -> NDArray:
+    return samples[:: -(-len(samples) // _JUDGED_SAMPLES)]
+
+
+def _neighbours_are_alike(values: NDArray, axis: int) -> bool:
+    centred = np.moveaxis(values - values.mean(0), axis, 0)
+    return bool((centred[1:] * centred[:-1]).sum() > _SMOOTH_CORRELATION * (centred**2).sum())
+
+
+def are_smooth(images: NDArray) -> bool:
+    """Whether pixels resemble their neighbours along both axes, so that a small shift keeps what an image shows."""
+    pixels = _judged(images).astype(float)
+    return all(pixels.shape[axis] >= _NARROWEST_SMOOTH_IMAGE and _neighbours_are_alike(pixels, axis) for axis in (1, 2))
+
+
+def _are_one_hot(samples: NDArray) -> bool:
+    """Whether every step has equally many True values, as one or more one-hot codes do."""
+    return samples.dtype == bool and (counts := _judged(samples).sum(-1)).min() == counts.max() > 0
+
+
 def _looks_like_images(samples: NDArray) -> bool:
     """Pixels share one scale, and an image is nearly square, or else its neighbouring columns are alike."""
     height, width = samples.shape[1:]
-    columns = samples[:: -(-len(samples) // _JUDGED_SAMPLES)].reshape(-1, width).astype(float)
+    columns = _judged(samples).reshape(-1, width).astype(float)
     low, middle, high = np.quantile(columns, [0, 0.5, 1], axis=0)
     is_background = (middle == low) | (middle == high)  # as along an image's border
     if ((high - low < 0.1 * np.ptp(columns)) & ~is_background).any():
         return False
     if max(height, width) <= 2 * min(height, width) and width <= _WIDEST_PLAIN_IMAGE:
         return True
-    columns -= columns.mean(0)
-    is_smooth = (columns[:, 1:] * columns[:, :-1]).sum() > 0.3 * (columns**2).sum()
-    return bool(is_smooth) and width >= _NARROWEST_SMOOTH_IMAGE
+    return _neighbours_are_alike(columns, 1) and width >= _NARROWEST_SMOOTH_IMAGE
 
 
 def read(samples: Samples, choice: Choice, kind: Kind | None = None) -> Reading:
@@ -47,10 +67,10 @@ def read(samples: Samples, choice: Choice, kind: Kind | None = None) -> Reading:
         transformer = clone(choice).fit(samples)
         shape = np.shape(transformer.transform(samples[:1]))[1:]
         return Reading("features" if len(shape) == 1 else "tokens", shape, transformer)
-    if choice == "series" and samples.ndim in (2, 3) and not is_frame(samples):
-        return Reading("series", (*samples.shape[1:], 1)[:2])
-    if choice is not None and (choice == "series" or samples.ndim < 3):
-        axes = "steps, channels" if choice == "series" else "height, width"
+    if choice in ("series", "sequence") and samples.ndim in (2, 3) and not is_frame(samples):
+        return Reading(choice, (*samples.shape[1:], 1)[:2])
+    if choice is not None and (choice != "image" or samples.ndim < 3):
+        axes = "height, width" if choice == "image" else "steps, channels"
         raise ValueError(f"tokenizer={choice!r} takes an array of (samples, {axes}), but got shape {samples.shape}.")
     if samples.ndim == 1:
         words = fit_words(samples, None, 1)
@@ -64,5 +84,6 @@ def read(samples: Samples, choice: Choice, kind: Kind | None = None) -> Reading:
             f"X is a table (2-D), grey images or series (3-D) or colour images (4-D), but got shape {samples.shape}."
         )
     if samples.ndim == 3 and choice is None:
-        return Reading(kind or ("image" if _looks_like_images(samples) else "series"), samples.shape[1:])
+        kind = kind or ("sequence" if _are_one_hot(samples) else "image" if _looks_like_images(samples) else "series")
+        return Reading(kind, samples.shape[1:])
     return Reading("table" if samples.ndim == 2 else "image", samples.shape[1:])

@@ -67,7 +67,7 @@ class TokenRequest:
                 return self._holding(shape[0], self.default_width)
             case "text":
                 return self.n_tokens or shape[0], self.shape[1]
-            case "series":
+            case "series" | "sequence":
                 width = self.width or max(self.default_width, min(widest, shape[1]))
                 return self.n_tokens or min(-(-shape[0] // max(1, width // shape[1])), most_tokens), width
             case "table" if shape[0] <= (self.n_tokens or most_tokens) * (self.width or widest):
