@@ -1,6 +1,8 @@
 """Pictures of a model: its circuits, its attention and its training. They never touch pyplot's global state."""
 
 import math
+import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,44 +10,44 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from ketformer.backends.hardware.translation import import_extra
-from ketformer.backends.lowering import Experiment
-from ketformer.estimators.classifier import Classifier
-from ketformer.interop.qiskit_circuits import as_qiskit
-from ketformer.interop.transcripts import runs
+from ketformer.estimators.estimator import Estimator
+from ketformer.interop.diagrams import draw_circuit
 from ketformer.training import History
 
-MAX_DRAWN_GATES = 600
+__all__ = ["draw_attention", "draw_circuit", "draw_history"]
+
 _MAX_PANELS = 8
-_COLUMNS_A_ROW = 40
 
 
-def draw_circuit(experiment: Experiment) -> Figure:
-    """The experiment's first circuit. A long one is cut short, and its title says so."""
-    import_extra("pylatexenc")
-    run = next(runs(experiment))
-    circuit, title = as_qiskit(experiment, run), f"{experiment.kind.replace('_', ' ')}, basis {run.basis}"
-    if len(run.circuit.gates) > MAX_DRAWN_GATES:
-        title += f": the first {MAX_DRAWN_GATES} of {len(run.circuit.gates):,} gates"
-        circuit.data = circuit.data[:MAX_DRAWN_GATES]
-    n_rows = math.ceil(1.3 * circuit.depth() / _COLUMNS_A_ROW)
-    figure = Figure(figsize=(20, 0.6 + 0.5 * n_rows * (circuit.num_qubits + 2)))
-    axes = figure.add_axes((0, 0, 1, 0.95))
-    circuit.draw("mpl", ax=axes, fold=_COLUMNS_A_ROW)
-    axes.set_title(title)
-    return figure
+def _picture(image: NDArray, *, in_colour: bool) -> NDArray:
+    """Bytes in colour stay as they are. Anything else is stretched over the whole range."""
+    is_colour = in_colour and image.shape[2:] == (3,)
+    if is_colour and image.dtype == np.uint8:
+        return image
+    values = image.astype(float) if image.ndim == 2 or is_colour else image.mean(-1)
+    return (values - values.min()) / (np.ptp(values) or 1)
 
 
-def _picture(image: NDArray) -> NDArray:
-    grey = image.astype(float) if image.ndim == 2 else image.mean(-1)
-    return (grey - grey.min()) / (np.ptp(grey) or 1)
+def _prediction_texts(estimator: Estimator, X: ArrayLike, names: Mapping[Any, str]) -> list[str]:
+    def text(prediction: NDArray) -> str:
+        if estimator.task_.name == "regression":
+            return ", ".join(f"{value:.4g}" for value in prediction.ravel())
+        labels = np.flatnonzero(prediction).tolist() if prediction.ndim else [prediction.item()]
+        return ", ".join(names.get(label, str(label)) for label in labels) or "none"
+
+    return [f"predicted: {text(np.asarray(each))}" for each in estimator.predict(X)]
 
 
-def draw_attention(classifier: Classifier, X: ArrayLike) -> Figure:
-    """A row for each sample. Where tokens are an image's patches, each key's share is laid over the image."""
-    samples, weights, predictions = np.asarray(X), classifier.attention(X), classifier.predict(X)
-    grid = getattr(classifier.tokenizer_, "grid", (0, 0))
-    on_patches = samples.ndim > 2 and math.prod(grid) == weights.shape[1]
+def draw_attention(estimator: Estimator, X: ArrayLike, class_names: Mapping[Any, str] | None = None) -> Figure:
+    """A row for each sample. Where tokens are an image's patches, each key's share is laid over the image.
+
+    Args:
+        class_names: by label, as a `Dataset` has them.
+    """
+    samples, weights = np.asarray(X), estimator.attention(X)
+    predictions = _prediction_texts(estimator, X, class_names or {})
+    grid = getattr(estimator.tokenizer_, "grid", (0, 0))
+    on_patches = estimator.reading_ == "image" and math.prod(grid) == weights.shape[1]
     keys = np.sort(np.argsort(-weights.sum((0, 1)))[:_MAX_PANELS])  # those attended to most
     n_columns = 1 + len(keys) if on_patches else 1
     size = (1.2 + 1.3 * n_columns, 0.4 + 1.3 * len(samples)) if on_patches else (4, 0.6 + 1.7 * len(samples))
@@ -57,32 +59,34 @@ def draw_attention(classifier: Classifier, X: ArrayLike) -> Figure:
             shown = row[0].imshow(own, aspect="auto", **colours)
             row[0].set(xlabel="key", ylabel="token")
             row[0].locator_params(integer=True)
-            row[0].set_title(f"predicted: {prediction}", parse_math=False, fontsize=9)
+            row[0].set_title(prediction, parse_math=False, fontsize=9)
             continue
-        for axes in row:
-            extent = axes.imshow(_picture(sample), cmap="gray").get_extent()
+        for axes in row:  # under a heat map, colour would hide the scale
+            extent = axes.imshow(_picture(sample, in_colour=axes is row[0]), cmap="gray").get_extent()
             axes.set(xticks=[], yticks=[])
-        row[0].set_ylabel(f"predicted: {prediction}", parse_math=False, fontsize=9)
+        row[0].set_ylabel(textwrap.fill(prediction, 18, max_lines=4), parse_math=False, fontsize=8)
         for axes, key in zip(row[1:], keys, strict=True):
             shown = axes.imshow(own[:, key].reshape(grid), extent=extent, alpha=0.65, **colours)
     for axes, title in zip(panels[0], ["input", *(f"key {key}" for key in keys)] if on_patches else [], strict=False):
         axes.set_title(title, fontsize=9)
+    if on_patches and len(keys) < weights.shape[2]:
+        figure.suptitle(f"The {len(keys)} keys that are attended to most, of {weights.shape[2]}", fontsize=10)
     figure.colorbar(shown, ax=panels, label="share of a token's attention", shrink=0.8)
     return figure
 
 
 def draw_history(history: History) -> Figure:
-    figure = Figure(figsize=(8, 3), layout="constrained")
-    panels = figure.subplots(1, 2)
-    for axes, name in zip(panels, ("loss", "accuracy"), strict=True):
-        for split, values in {
-            "training": getattr(history, name),
-            "validation": getattr(history, f"validation_{name}"),
-        }.items():
-            if values:
+    """A regressor has no accuracy, and gets the loss alone."""
+    names = ["loss", "accuracy"] if history.accuracy else ["loss"]
+    figure = Figure(figsize=(4 * len(names), 3), layout="constrained")
+    panels = figure.subplots(1, len(names), squeeze=False)[0]
+    for axes, name in zip(panels, names, strict=True):
+        for split, prefix in (("training", ""), ("validation", "validation_")):
+            if values := getattr(history, prefix + name):
                 axes.plot(range(1, len(values) + 1), values, label=split, marker="." if len(values) < 30 else None)
         axes.set(xlabel="epoch", ylabel=name)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    panels[1].yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in panels[1:]:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     panels[0].legend()
     return figure
