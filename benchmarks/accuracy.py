@@ -14,7 +14,7 @@ from sklearn.model_selection import train_test_split
 
 import ketformer as kf
 from ketformer.data import Dataset
-from ketformer.studies.baselines import baseline_pipeline
+from ketformer.studies.baselines import fit_baseline
 from ketformer.studies.papers import eqsam
 
 SEEDS, PAPER_SEEDS = range(3), range(10)
@@ -66,7 +66,7 @@ def compared(name, data, seeds):
     models = [classifier(random_state=seed, verbose=False) for seed in seeds]
     own, *rest = np.mean([measured(model, data) for model in models], 0)
     controlled = np.mean([measured(clone(model).set_params(**control), data)[0] for model in models])
-    baselines = (baseline_pipeline(kind, models[0], 0).fit(data.x_train, data.y_train) for kind in ("logistic", "svm"))
+    baselines = (fit_baseline(kind, data, seed=0, features_of=models[0]) for kind in ("logistic", "svm"))
     return [own, controlled, *(accuracy(baseline, data) for baseline in baselines), *rest], models[0]
 
 

@@ -6,16 +6,18 @@ import numpy as np
 
 import ketformer as kf
 
-SMALL = {"n_qubits": 2, "n_tokens": 2, "n_layers": 1, "epochs": 3}
+SMALL = {"n_qubits": 2, "n_tokens": 2, "n_layers": 1, "epochs": 3, "calibrate": False}
 DIGITS = {"data": "digits", "classes": [0, 1, 2], "train_per_class": 15, "test_per_class": 10}
 OPTIONS = [
-    *("--classes", "0,1,2", "--train-per-class", 15, "--test-per-class", 10),
+    *("--classes", "0,1,2", "--train-per-class", 15, "--test-per-class", 10, "--no-raw-baselines"),
     *(word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")),
 ]
 
 
 def small_study(models="eqsam", tasks=DIGITS, seeds=2, **others):
-    return kf.Study(models, tasks, seeds, **{"settings": SMALL, "hardware_cost": False} | others)
+    return kf.Study(
+        models, tasks, seeds, **{"settings": SMALL, "hardware_cost": False, "raw_baselines": False} | others
+    )
 
 
 def own_data(names=(0, 1, 2), name="mine"):

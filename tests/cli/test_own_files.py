@@ -85,7 +85,7 @@ def test_a_study_file_finds_its_table_from_any_folder(table, tmp_path, monkeypat
     task = '{data = "pets.csv", label_column = "kind", classes = ["cat", "fox"], ignore = ["town"]}'
     (tmp_path / "study.toml").write_text(f'models = ["eqsam"]\nvalidation = true\ntasks = [{task}]')
     monkeypatch.chdir(tmp_path.parent)
-    split = draw_splits(kf.Study.from_toml(tmp_path / "study.toml"))[0]["pets.csv (cat, fox)", 0]
+    split = draw_splits(kf.Study.from_toml(tmp_path / "study.toml"))[0]["pets.csv (cat, fox)", 0, 0].dataset()
     assert (split.x_train.shape, split.x_test.shape) == ((26, 3), (6, 3))
 
 

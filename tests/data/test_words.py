@@ -5,7 +5,7 @@ import pytest
 
 import ketformer as kf
 from ketformer.data.words import WordTokenizer, fit_words, words_of
-from ketformer.studies.baselines import Features
+from ketformer.studies.features import Features
 
 TEXTS, LABELS = ["good film", "bad film", "so good", "so bad"] * 8, ["good", "bad"] * 16
 

@@ -1,24 +1,26 @@
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
-from scipy import stats
+from sklearn.dummy import DummyClassifier
 from small_studies import DIGITS, SMALL, own_data, small_study
 
 import ketformer as kf
+from ketformer.estimators import fitting
+from ketformer.recipes import defaults
 from ketformer.studies import Model, Task, run_study, runs, tuning
-from ketformer.studies.baselines import Features
+from ketformer.studies.features import Features
 from ketformer.studies.local import Backlog
+from ketformer.studies.models import check_models
 from ketformer.studies.papers import eqsam, paper_study
-from ketformer.studies.plan import check_models, plan
+from ketformer.studies.plan import plan
 from ketformer.studies.splits import draw_splits, with_pixel_noise
-from ketformer.studies.statistics import estimate, paired_differences
 
 
 def planned(study):
-    check_models(study)
-    return plan(study, draw_splits(study)[0])
+    return plan(study, *draw_splits(study))
 
 
 def test_a_run_is_what_the_classifier_gives_by_hand(tmp_path):
@@ -60,10 +62,59 @@ def test_tuning_gives_every_model_the_same_number_of_candidates_and_keeps_given_
     assert len(records[1].curves["train_loss"]) == records[1].tuned["epochs"]
 
 
-def test_tuning_takes_the_candidate_that_validates_best():
-    data, model = own_data(), kf.EQSAMClassifier(**SMALL | {"epochs": 40}, random_state=0)
-    options = [{"learning_rate": rate} for rate in (1e-9, 0.1, 1e-8)]
-    assert tuning.best_settings(model, options, data.x_train, data.y_train, 0) == {"learning_rate": 0.1}
+@pytest.mark.parametrize(("metric", "best"), [("accuracy", "prior"), ("log_loss", "prior"), ("macro_f1", "stratified")])
+def test_tuning_takes_the_candidate_that_is_best_by_the_metric(metric, best):
+    numbers = np.arange(600)
+    data = kf.Dataset("rare", numbers[:, None], numbers % 4 == 0, numbers[:1, None], [False])
+
+    def fit(settings, part):
+        return DummyClassifier(**settings, random_state=0).fit(part.x_train, part.y_train)
+
+    options = [{"strategy": "constant", "constant": 1}, {"strategy": "stratified"}, {"strategy": "prior"}]
+    assert tuning.best_settings(fit, options, data, metric, 0) == {"strategy": best}
+
+
+def test_tuning_scores_the_very_model_that_is_then_trained(tmp_path, monkeypatch):
+    monkeypatch.setattr(defaults, "SMALL", 40)  # a fold has 30 samples, and the whole 45
+    trained = []
+
+    def train(module, tokens, targets, *, epochs, batch_size, **others):
+        trained.append((len(targets), jax.tree.structure(module), epochs, batch_size))
+        return module, kf.training.History()
+
+    monkeypatch.setattr(fitting, "train", train)
+    run_study(small_study(seeds=1, tune=2, settings={"n_qubits": 2, "n_tokens": 2}), tmp_path, jobs=1)
+    assert {count for count, *_ in trained} >= {30, 45}
+    assert len({tuple(shape) for _, *shape in trained}) == 1
+
+
+def test_a_small_file_gets_stratified_folds_that_test_each_row_once_and_a_balanced_metric(tmp_path):
+    rows = [f"{row % 7},{row * 0.37},{'ill' if row % 5 == 0 else 'well'}" for row in range(50)]
+    (path := tmp_path / "table.csv").write_text("\n".join(["a,b,label", *rows]))
+    splits, data = draw_splits(kf.Study("eqsam", {"data": path, "label": "t"}, 2))
+    assert (data["t"].n_folds, data["t"].metric, data["t"].n_test) == (5, "balanced_accuracy", 50)
+    folds = [splits["t", 1, fold].dataset() for fold in range(5)]
+    assert sorted(np.concatenate([fold.test_rows for fold in folds])) == list(range(50))
+    for fold in folds:
+        assert (fold.y_test == "ill").sum() == 2
+        assert sorted([*fold.train_rows, *fold.test_rows]) == list(range(50))
+        np.testing.assert_allclose(fold.x_test["b"], fold.test_rows * 0.37)
+    assert set(folds[0].test_rows) != set(splits["t", 0, 0].dataset().test_rows)
+    assert draw_splits(kf.Study("eqsam", {"data": path, "label": "t"}, folds=1))[1]["t"].n_test == 10
+    untouched = kf.load_dataset(path).test_rows
+    for split in draw_splits(kf.Study("eqsam", path, validation=True))[0].values():
+        assert not np.isin([*split.dataset().train_rows, *split.dataset().test_rows], untouched).any()
+
+
+def test_a_sweep_sets_a_setting_a_noise_or_the_training_size():
+    sweep = {"n_memories": [2, 3], "shots": [10, 20], "train_size": [6, 30]}
+    study = small_study(["eqsam", DummyClassifier()], DIGITS | {"label": "t"}, 1, sweep=sweep)
+    by_task = {run.task: run.model for run in planned(study)[1] if run.label == "eqsam"}
+    assert by_task["t, n_memories=3"].settings == SMALL | {"n_memories": 3}
+    assert (by_task["t, shots=20"].noise, by_task["t, shots=20"].settings) == ({"shots": 20}, SMALL)
+    few, many = (draw_splits(study)[0][f"t, train_size={size}", 0, 0].dataset() for size in (6, 30))
+    assert (np.bincount(few.y_train).tolist(), np.bincount(many.y_train).tolist()) == ([2] * 3, [10] * 3)
+    assert set(few.train_rows) < set(many.train_rows)
 
 
 def test_models_with_other_features_get_baselines_of_their_own():
@@ -72,12 +123,14 @@ def test_models_with_other_features_get_baselines_of_their_own():
     assert entrants[-2].label == "SVM, features of whole"
 
 
-def test_controls_change_one_setting_of_the_models_that_have_it():
+def test_ablations_change_one_setting_of_the_models_that_have_it():
     _, all_runs = planned(small_study(["eqsam", Model("pairwise", {"entangle": False})], seeds=1, controls=True))
-    assert {run.label: run.model.settings for run in all_runs if not run.baseline} == {
+    assert {run.label: run.model.settings for run in all_runs if not run.stand_in} == {
         "eqsam": SMALL,
         "eqsam, no entangling gates": SMALL | {"entangle": False},
         "eqsam, uniform attention": SMALL | {"uniform_attention": True},
+        "eqsam, frozen circuits": SMALL | {"frozen_circuits": True},
+        "pairwise (entangle=False), frozen circuits": SMALL | {"entangle": False, "frozen_circuits": True},
         "pairwise (entangle=False)": SMALL | {"entangle": False},
         "pairwise (entangle=False), uniform attention": SMALL | {"entangle": False, "uniform_attention": True},
     }
@@ -88,8 +141,8 @@ def test_validation_holds_out_training_samples(per_class):
     numbers = np.arange(100)
     data = kf.Dataset("numbers", numbers[:, None], numbers % 2, -1 - numbers[:, None], numbers % 2)
     split = draw_splits(kf.Study("eqsam", Task(data, train_per_class=per_class, label="t"), 1, validation=True))[0][
-        "t", 0
-    ]
+        "t", 0, 0
+    ].dataset()
     assert sorted([*split.x_train[:, 0], *split.x_test[:, 0]]) == numbers.tolist()
     assert len(split.y_train) == (80 if per_class is None else 10)
     assert (split.x_test[:, 0] % 2 == split.y_test).all()
@@ -106,19 +159,11 @@ def test_pixel_noise_has_its_spread_on_the_unit_scale():
 def test_workers_keep_to_different_programs_and_share_out_every_run():
     study = small_study(["eqsam", "pairwise"], seeds=3)
     all_runs = planned(study)[1]
-    backlog = Backlog(all_runs, draw_splits(study)[0])
+    backlog = Backlog(all_runs)
     taken = [backlog.take(turn % 2) for turn in range(len(all_runs))]
     assert [run.label for run in taken[:6]] == ["eqsam", "pairwise"] * 3
     assert sorted(map(id, taken)) == sorted(map(id, all_runs))
     assert backlog.take(0) is None
-
-
-def test_intervals_are_students():
-    one, other = {0: 0.9, 1: 0.7, 2: 0.8, 3: 0.95}, {3: 0.9, 1: 0.72, 0: 0.8}
-    found = estimate(paired_differences(one, other))
-    expected = stats.ttest_rel([0.9, 0.7, 0.95], [0.8, 0.72, 0.9]).confidence_interval()
-    assert (found.mean - found.margin, found.mean + found.margin) == pytest.approx(tuple(expected))
-    assert estimate([1.0]).margin is None
 
 
 @pytest.mark.parametrize(
@@ -131,13 +176,23 @@ def test_intervals_are_students():
         ({"models": {"name": "eqsam", "setings": {}}}, "no 'setings'"),
         ({"models": {"label": "x"}}, "needs 'name'"),
         ({"models": Model("eqsam", {"random_state": 3})}, "no setting 'random_state'"),
-        ({"models": Model("eqsam", {"n_memories": 0})}, "'n_memories' parameter"),
+        ({"models": Model("eqsam", {"n_memories": 0})}, "n_memories"),
         ({"models": Model("eqsam", noise={"shot": 3})}, "no noise named"),
         ({"models": Model("eqsam", noise={"shots": -1})}, "shots must be"),
         ({"models": Model("eqsam", search={"n_layers": [1]})}, "needs `tune`"),
-        ({"models": Model("eqsam", search={"n_layers": [1, -1]}), "tune": 2}, "'n_layers' parameter"),
+        ({"models": Model("eqsam", search={"n_layers": [1, -1]}), "tune": 2}, "n_layers"),
         ({"settings": {"qubits": 4}}, "No model of the study"),
-        ({"settings": {"tokenizer": object()}}, "plain data"),
+        ({"settings": {"tokenizer": object()}}, "tokenizer"),
+        ({"models": DummyClassifier}, "an instance"),
+        ({"models": Model(DummyClassifier(), noise={"shots": 9}), "settings": {}}, "look immune"),
+        ({"folds": 0}, "folds must be"),
+        ({"folds": 3}, "cannot go with test_per_class"),
+        ({"metric": "calibration_error"}, "metric must be"),
+        ({"metric": "r2"}, "not a metric of classification"),
+        ({"sweep": {"qubits": [2]}}, "No model of the study"),
+        ({"sweep": {"n_memories": [2, 0]}}, "n_memories"),
+        ({"sweep": {"n_memories": [2, 2]}}, "Two entries"),
+        ({"sweep": {"train_size": [46]}}, "from 3 to 45"),
         ({"settings": {"n_features": 1000}}, "only 64 values"),
         ({"seeds": 0}, "seeds must be"),
         ({"seeds": [1, 1]}, "distinct"),
@@ -166,8 +221,9 @@ def test_the_example_files_are_valid_studies():
 
 def test_the_papers_grids_have_their_size_and_a_claim_for_each_cell():
     study, photonic = paper_study("eqsam"), paper_study("pgket")
-    check_models(study)
-    check_models(photonic)
+    for each in (study, photonic):
+        check_models(each, {task.label: "classification" for task in each.tasks})
+        assert each.settings["preset"] == "paper"
     cells = {(task.label, model.label) for task in study.tasks for model in study.models if model not in eqsam.RIVALS}
     assert cells == (eqsam.TABLE_2_CLAIMS | eqsam.TABLE_4_CLAIMS).keys()
     assert len(cells) * len(study.seeds) == 160

@@ -21,8 +21,9 @@ STUDY = f"""
 models = ["eqsam"]
 seeds = 12
 hardware_cost = false
+raw_baselines = false
 tasks = [{{ {", ".join(f"{name} = {value!r}" for name, value in DIGITS.items())} }}]
-settings = {{ {", ".join(f"{name} = {value}" for name, value in (SMALL | {"epochs": 100}).items())} }}
+settings = {{ {", ".join(f"{name} = {json.dumps(value)}" for name, value in (SMALL | {"epochs": 100}).items())} }}
 """
 
 
@@ -73,7 +74,9 @@ def test_a_killed_study_leaves_no_worker_and_resumes_to_the_same_results(undistu
 def test_a_local_worker_that_dies_costs_one_run(undisturbed, tmp_path):
     def workers():
         return [
-            child for child in psutil.Process().children() if not has_ended(child) and "serve()" in str(child.cmdline())
+            child
+            for child in psutil.Process().children()
+            if not has_ended(child) and "serve(answers)" in str(child.cmdline())
         ]
 
     with ThreadPoolExecutor(1) as thread:

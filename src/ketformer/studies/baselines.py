@@ -1,88 +1,146 @@
-"""Classical classifiers that see exactly the features of a model's tokens."""
+"""Classical estimators beside the models: three on a model's own features, and a strong one on the raw data."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 from scipy.stats import loguniform
-from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
+from sklearn.utils import get_tags
+from sklearn.utils.class_weight import compute_sample_weight
 
-from ketformer.data.words import FIRST_WORD, WordTokenizer
-from ketformer.estimators.tokens import fit_tokenizer
+from ketformer.data import Dataset
+from ketformer.data.targets import CLASSIFICATION, MULTI_LABEL, REGRESSION
+from ketformer.data.words import is_text
+from ketformer.estimators.estimator import Estimator
+from ketformer.estimators.named import ModuleClassifier, ModuleRegressor
+from ketformer.recipes.spec import Summary
+from ketformer.studies.entries import Settings
+from ketformer.studies.features import Features, PixelRows, RawMatrix
+from ketformer.studies.networks import SmallCNN
 
-if TYPE_CHECKING:
-    from ketformer.estimators.classifier import Classifier
+_CNN_STEPS, _CNN_BATCH = 3000, 64
+_MLP = {"hidden_layer_sizes": (32,), "alpha": 0.1, "learning_rate_init": 0.01, "tol": 1e-3}
 
 
 class Baseline(NamedTuple):
     label: str
-    make: Callable[[int], Any]  # from a seed
-    standardise: bool  # the SVM's kernel finds its own scale
+    classifier: Callable[..., Any] | None
+    regressor: Callable[..., Any] | None
     search: dict[str, Any]
-    n_parameters: Callable[[Any], int]
+    standardise: bool = False  # the SVM's kernel finds its own scale
 
 
-BASELINES = {
+ON_FEATURES = {
     "logistic": Baseline(
-        "logistic regression",
-        lambda seed: LogisticRegression(max_iter=1000),
-        True,
-        {"C": loguniform(1e-3, 1e3)},
-        lambda fitted: fitted.coef_.size + fitted.intercept_.size,
+        "logistic regression", partial(LogisticRegression, max_iter=1000), None, {"C": loguniform(1e-3, 1e3)}, True
     ),
-    "svm": Baseline(
-        "SVM",
-        lambda seed: SVC(),
-        False,
-        {"C": loguniform(1e-1, 1e3)},
-        lambda fitted: fitted.support_vectors_.size + fitted.dual_coef_.size + fitted.intercept_.size,
-    ),
+    "ridge": Baseline("ridge regression", None, Ridge, {"alpha": loguniform(1e-3, 1e3)}, True),
+    "svm": Baseline("SVM", SVC, SVR, {"C": loguniform(1e-1, 1e3)}),
     "mlp": Baseline(
         "MLP",
-        lambda seed: MLPClassifier((32,), alpha=0.1, learning_rate_init=0.01, tol=1e-3, random_state=seed),
-        True,
+        partial(MLPClassifier, **_MLP),
+        partial(MLPRegressor, **_MLP),
         {"alpha": loguniform(1e-4, 1e1), "learning_rate_init": loguniform(1e-3, 1e-1)},
-        lambda fitted: sum(array.size for array in fitted.coefs_ + fitted.intercepts_),
+        True,
     ),
 }
+ON_RAW_DATA = {
+    "boosting": Baseline(
+        "gradient boosting, raw data",
+        HistGradientBoostingClassifier,
+        HistGradientBoostingRegressor,
+        {
+            "learning_rate": loguniform(1e-2, 0.3),
+            "max_leaf_nodes": [4, 8, 16, 31],
+            "l2_regularization": loguniform(1e-2, 1e2),
+        },
+    ),
+    "cnn": Baseline(
+        "small CNN, raw data",
+        partial(ModuleClassifier, SmallCNN),
+        partial(ModuleRegressor, SmallCNN),
+        {
+            "learning_rate": loguniform(3e-4, 1e-2),
+            "weight_decay": loguniform(1e-3, 3.0),
+            "input_noise": loguniform(1e-2, 1.0),
+        },
+    ),
+    "tfidf": Baseline(
+        "TF-IDF, raw data", partial(LogisticRegression, C=10, max_iter=1000), None, {"C": loguniform(1e-1, 1e3)}
+    ),
+    "tfidf-ridge": Baseline("TF-IDF and ridge, raw data", None, Ridge, {"alpha": loguniform(1e-2, 1e2)}),
+}
+BASELINES = ON_FEATURES | ON_RAW_DATA
 
 
-class Features(TransformerMixin, BaseEstimator):
-    """The tokens that `classifier` would train on, as one row a sample. It is never trained itself.
-
-    A text's row counts its words, and is never standardised: that would make the rarest words the loudest.
-    """
-
-    def __init__(self, classifier: "Classifier", standardise: bool = False) -> None:
-        self.classifier, self.standardise = classifier, standardise
-
-    def fit(self, X: NDArray, y: NDArray) -> Self:
-        probe = clone(self.classifier)
-        probe.classes_ = np.unique(y)  # of the labels, the features depend only on how many classes there are
-        self.tokenizer_ = fit_tokenizer(probe.tokenizer, X, probe._token_request(X))
-        is_scaled = self.standardise and not isinstance(self.tokenizer_, WordTokenizer)
-        self.scaler_ = StandardScaler().fit(self._rows(X)) if is_scaled else None
-        return self
-
-    def transform(self, X: NDArray) -> Any:
-        return self._rows(X) if self.scaler_ is None else self.scaler_.transform(self._rows(X))
-
-    def _rows(self, X: NDArray) -> Any:
-        if not isinstance(self.tokenizer_, WordTokenizer):
-            return self.tokenizer_.transform(X).reshape(len(X), -1)
-        words, owners = self.tokenizer_.windows(X)
-        rows, places = np.nonzero(words >= FIRST_WORD)
-        shape = len(X), len(self.tokenizer_.vocabulary)
-        return csr_matrix((np.ones(len(rows)), (owners[rows], words[rows, places] - FIRST_WORD)), shape)
+def _maker(name: str, task: str) -> Any:
+    return BASELINES[name].regressor if task == REGRESSION else BASELINES[name].classifier
 
 
-def baseline_pipeline(name: str, classifier: "Classifier", seed: int) -> Pipeline:
-    baseline = BASELINES[name]
-    return Pipeline([("features", Features(classifier, baseline.standardise)), (name, baseline.make(seed))])
+def feature_baselines(task: str) -> list[str]:
+    return [name for name in ON_FEATURES if _maker(name, task)]
+
+
+def raw_baseline(data: Dataset) -> str:
+    if is_text(data.x_train):
+        return "tfidf-ridge" if data.task == REGRESSION else "tfidf"
+    return "cnn" if data.x_train.ndim > 2 else "boosting"
+
+
+def _sized(name: str, data: Dataset) -> Settings:
+    """From all of a run's training data, so that tuning scores the baseline that is then trained."""
+    n_samples, shape = len(data.y_train), data.x_train.shape
+    if name == "boosting":
+        return {"min_samples_leaf": int(np.clip(n_samples // 20, 2, 20)), "early_stopping": n_samples > 10_000}
+    if name == "cnn":
+        epochs = int(np.clip(_CNN_STEPS * _CNN_BATCH // n_samples, 3, 30))
+        training = {"epochs": epochs, "batch_size": _CNN_BATCH, "learning_rate": 0.003, "weight_decay": 0.1}
+        channels = {"n_channels": shape[3] if len(shape) > 3 else 1}
+        return training | {"module_settings": channels, "tokenizer": "passthrough", "verbose": False}
+    return {}
+
+
+def _for_columns(estimator: Any, data: Dataset, class_weight: Any) -> Any:
+    """Most estimators take one column of labels, and their defaults suit standardised targets."""
+    if data.task == REGRESSION:
+        is_lacking = data.y_train.ndim > 1 and not get_tags(estimator).target_tags.multi_output
+        inner = MultiOutputRegressor(estimator) if is_lacking else estimator
+        return TransformedTargetRegressor(inner, transformer=StandardScaler())
+    if data.task == MULTI_LABEL and not isinstance(estimator, MLPClassifier):
+        return OneVsRestClassifier(estimator.set_params(class_weight=class_weight))
+    return estimator
+
+
+def fit_baseline(
+    name: str,
+    data: Dataset,
+    *,
+    seed: int,
+    features_of: Estimator | None = None,
+    sized_for: Summary | None = None,
+    whole: Dataset | None = None,
+    class_weight: Any = None,
+    tuned: Settings | None = None,
+) -> Pipeline:
+    """Train on the training part of `data`, which in tuning is a part of `whole`."""
+    last = _maker(name, data.task)(**_sized(name, whole or data) | (tuned or {}))
+    settings = {"random_state": seed} | ({"class_weight": class_weight} if name == "cnn" else {})
+    last.set_params(**{key: value for key, value in settings.items() if key in last.get_params()})
+    if name == "cnn":
+        return Pipeline([("features", PixelRows()), (name, last)]).fit(data.x_train, data.y_train)
+    first = RawMatrix() if features_of is None else Features(features_of, sized_for, BASELINES[name].standardise)
+    weights = {}
+    if class_weight and data.task == CLASSIFICATION:
+        weights[f"{name}__sample_weight"] = compute_sample_weight(class_weight, data.y_train)
+    pipeline = Pipeline([("features", first), (name, _for_columns(last, data, class_weight))])
+    return pipeline.fit(data.x_train, data.y_train, **weights)

@@ -11,9 +11,9 @@ from concurrent.futures import CancelledError
 from typing import Any
 
 from ketformer.data import Dataset
-from ketformer.studies.results import Failure, Record
-from ketformer.studies.runs import Run, execute
+from ketformer.studies.runs import Outcome, Run
 from ketformer.studies.splits import Splits
+from ketformer.studies.transport import execute_packed, packed
 
 _CONNECT_SECONDS, _POLL_SECONDS, _PATIENCE_SECONDS = 10, 2.0, 300.0
 
@@ -44,9 +44,9 @@ def connect(address: str) -> Iterator[Any]:
         logger.setLevel(level)
 
 
-def _held(split: Dataset) -> Dataset:
-    """As a task, a split can be made again when its worker is lost. Scattered data could not."""
-    return split
+def _held(data: Dataset) -> Dataset:
+    """As a task, a data set can be made again when its worker is lost. Scattered data could not."""
+    return data
 
 
 def _finished(futures: list[Any], client: Any) -> Iterator[Any]:
@@ -69,17 +69,17 @@ def _finished(futures: list[Any], client: Any) -> Iterator[Any]:
             raise TimeoutError(f"The cluster has no worker left. {_RESUME}")
 
 
-def _outcomes(runs: list[Run], splits: Splits, client: Any) -> Iterator[Record | Failure]:
+def _outcomes(runs: list[Run], splits: Splits, client: Any) -> Iterator[Outcome]:
     from distributed import KilledWorker
 
-    needed = dict.fromkeys(splits[run.task, run.seed] for run in runs)
+    needed = dict.fromkeys(splits[run.place].data for run in runs)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        held = {split: client.submit(_held, split, pure=False) for split in needed}
-    pending = {
-        client.submit(execute, run, held[splits[run.task, run.seed]], pure=False, priority=-order): run
-        for order, run in enumerate(runs)
-    }
+        held = {data: client.submit(_held, data, pure=False) for data in needed}
+    pending = {}
+    for order, run in enumerate(runs):
+        job = *packed(run, splits[run.place]), held[splits[run.place].data]
+        pending[client.submit(execute_packed, *job, pure=False, priority=-order)] = run
     for future in _finished(list(pending), client):
         run = pending.pop(future)
         try:
@@ -94,7 +94,7 @@ def _outcomes(runs: list[Run], splits: Splits, client: Any) -> Iterator[Record |
         yield outcome
 
 
-def run_on_cluster(runs: list[Run], splits: Splits, client: Any) -> Generator[Record | Failure, None, None]:
+def run_on_cluster(runs: list[Run], splits: Splits, client: Any) -> Generator[Outcome, None, None]:
     """Yield outcomes as they come. Dask gives a lost worker's runs to the others."""
     try:
         yield from _outcomes(runs, splits, client)

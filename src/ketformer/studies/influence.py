@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_SMALLEST_PROBABILITY = np.finfo(np.float32).tiny
+from ketformer.tasks.probabilities import SMALLEST_PROBABILITY
 
 
 class Outcomes(NamedTuple):
@@ -63,6 +63,9 @@ def _share_below(values: NDArray, others: NDArray) -> NDArray:
 
 def _auc(found: Outcomes) -> NDArray:
     """DeLong's placements: the share of the other side that a sample is ranked rightly against."""
+    if found.is_exclusive and found.truth.shape[1] == 2:  # the metric ranks two classes by their log-odds
+        logs = np.log(np.maximum(found.outputs, np.finfo(float).tiny))
+        found = found._replace(truth=found.truth[:, 1:], outputs=logs[:, 1:] - logs[:, :1])
     placements, counted = np.zeros(found.truth.shape), _has_both(found.truth)
     for column in np.flatnonzero(counted):
         scores, is_positive = found.outputs[:, column], found.truth[:, column]
@@ -72,7 +75,7 @@ def _auc(found: Outcomes) -> NDArray:
 
 
 def _log_loss(found: Outcomes) -> NDArray:
-    losses = -np.log(np.maximum(np.where(found.truth, found.outputs, 1 - found.outputs), _SMALLEST_PROBABILITY))
+    losses = -np.log(np.maximum(np.where(found.truth, found.outputs, 1 - found.outputs), SMALLEST_PROBABILITY))
     return _of_mean(losses[found.truth] if found.is_exclusive else losses.mean(1))
 
 
@@ -87,8 +90,9 @@ def _mae(found: Outcomes) -> NDArray:
 
 def _r2(found: Outcomes) -> NDArray:
     errors, spreads = (found.truth - found.outputs) ** 2, (found.truth - found.truth.mean(0)) ** 2
-    spread = np.where(spreads.any(0), spreads.mean(0), np.inf)
-    return (_of_mean(spreads * errors.mean(0) / spread - errors) / spread).mean(1)
+    varies = np.ptp(found.truth, axis=0) > 0
+    spread = np.where(varies, spreads.mean(0), np.inf)
+    return _averaged(_of_mean(spreads * errors.mean(0) / spread - errors) / spread, varies)
 
 
 def _equal_weights(found: Outcomes) -> NDArray:

@@ -1,16 +1,12 @@
 """Share runs among this machine's cores, so that each model compiles in as few workers as possible."""
 
-import json
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-import joblib
-import numpy as np
-import psutil
-
-from ketformer.studies.results import Failure, Record
-from ketformer.studies.runs import Run, execute
+from ketformer.engine.machine import free_host_bytes, n_cores
+from ketformer.studies.baselines import ON_FEATURES
+from ketformer.studies.runs import Outcome, Run, execute
 from ketformer.studies.splits import Splits
 from ketformer.studies.worker import Worker
 
@@ -20,12 +16,11 @@ _BYTES_PER_WORKER = 2**30
 class Backlog:
     """Runs in groups that share a compiled program. A worker stays with its group while that lasts."""
 
-    def __init__(self, runs: list[Run], splits: Splits) -> None:
+    def __init__(self, runs: list[Run]) -> None:
         groups: dict[str, deque[Run]] = {}
-        for run in sorted(runs, key=lambda run: run.baseline is not None):  # baselines last: they fill the gaps
-            n_classes = len(np.unique(splits[run.task, run.seed].y_train))
-            program = run.baseline or [run.model.name, run.model.settings, run.model.noise, n_classes]
-            groups.setdefault(json.dumps(program, sort_keys=True), deque()).append(run)
+        for run in sorted(runs, key=lambda run: run.stand_in in ON_FEATURES):  # the quickest last: they fill the gaps
+            program = run.stand_in if run.stand_in in ON_FEATURES else [run.recipe, len(run.data.classes)]
+            groups.setdefault(str(program), deque()).append(run)
         self._groups, self._unstarted = list(groups.values()), deque(groups.values())
         self._current: dict[int, deque[Run]] = {}
 
@@ -35,14 +30,13 @@ class Backlog:
         return self._current[place].popleft() if self._current[place] else None
 
 
-def run_locally(runs: list[Run], splits: Splits, jobs: int | None) -> Generator[Record | Failure, None, None]:
+def run_locally(runs: list[Run], splits: Splits, jobs: int | None) -> Generator[Outcome, None, None]:
     """Yield outcomes as they come. One job runs in this process."""
-    n_cores = joblib.cpu_count()
-    n_workers = min(len(runs), jobs or min(n_cores, psutil.virtual_memory().available // _BYTES_PER_WORKER))
+    n_workers = min(len(runs), jobs or min(n_cores(), free_host_bytes() // _BYTES_PER_WORKER))
     if n_workers <= 1:
-        yield from (execute(run, splits[run.task, run.seed]) for run in runs)
+        yield from (execute(run, splits[run.place]) for run in runs)
         return
-    backlog, workers, busy = Backlog(runs, splits), dict[int, Worker](), dict[Future, int]()
+    backlog, workers, busy = Backlog(runs), dict[int, Worker](), dict[Future, int]()
     threads = ThreadPoolExecutor(n_workers)  # each only waits on its worker's pipe
 
     def feed(place: int) -> None:
@@ -50,8 +44,8 @@ def run_locally(runs: list[Run], splits: Splits, jobs: int | None) -> Generator[
             if place in workers and not workers[place].is_alive:
                 workers.pop(place).close()
             if place not in workers:
-                workers[place] = Worker(max(1, n_cores // n_workers))
-            busy[threads.submit(workers[place].execute, run, splits[run.task, run.seed])] = place
+                workers[place] = Worker(max(1, n_cores() // n_workers))
+            busy[threads.submit(workers[place].execute, run, splits[run.place])] = place
 
     try:
         for place in range(n_workers):

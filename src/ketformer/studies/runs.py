@@ -1,57 +1,76 @@
-"""One run: tune, train and score one model on one split. This is all that a worker does."""
+"""One run: tune, train and score one estimator on one split. This is all that a worker does."""
 
-import dataclasses
+import json
 import platform
 import time
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from ketformer.backends import Noisy
 from ketformer.data import Dataset
-from ketformer.data.frames import take
-from ketformer.estimators.classifier import Classifier
-from ketformer.estimators.registry import classifier_named
-from ketformer.interop import cost
-from ketformer.studies.baselines import BASELINES, baseline_pipeline
+from ketformer.data.targets import CLASSIFICATION
+from ketformer.estimators.estimator import Estimator
+from ketformer.recipes.spec import Summary
+from ketformer.studies import details
+from ketformer.studies.ablations import TWIN, fit_twin
+from ketformer.studies.baselines import BASELINES, fit_baseline
+from ketformer.studies.description import describe
+from ketformer.studies.entries import Model, Settings
+from ketformer.studies.features import with_readable_samples
+from ketformer.studies.models import build, noises_of, own_settings
+from ketformer.studies.predictions import predict
 from ketformer.studies.results import Failure, Record
-from ketformer.studies.splits import with_pixel_noise
-from ketformer.studies.study import Model, plain
+from ketformer.studies.splits import DataRecord, Split, with_pixel_noise
 from ketformer.studies.tuning import DEFAULT_SEARCH, best_settings, candidates
-
-_SAMPLES_FOR_DETAILS = 32  # of each class for attention maps, and in all for hardware cost
-_LARGEST_ATTENTION_MAP = 64 * 64
+from ketformer.tasks import TASKS, Classification
 
 _thread_pools = cache(ThreadpoolController)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Run:
     task: str
     label: str
     seed: int
-    model: Model  # with all of its settings for this task
-    baseline: str | None  # train this on the model's features, in place of the model
+    fold: int
+    model: Model | None  # with all of its settings for this task; None for a baseline on the raw data
+    stand_in: str | None  # a baseline or the twin, to train in place of the model
+    class_weight: Any  # a baseline's
+    data: DataRecord
     pixel_noise: float
     tune: int
     wants_attention: bool
     wants_cost: bool
+    wants_model: bool = False
+
+    @property
+    def place(self) -> tuple[str, int, int]:
+        """Its key among the splits."""
+        return self.task, self.seed, self.fold
+
+    @property
+    def recipe(self) -> str:
+        """The same for runs that train the same thing, whatever their labels and samples."""
+        model = self.model and [self.model.name, self.model.estimator, self.model.settings, self.model.noise]
+        return json.dumps(describe([model, self.stand_in, self.class_weight]), sort_keys=True)
 
     def failed(self, message: str) -> Failure:
-        return Failure(self.task, self.label, self.seed, message)
+        return Failure(self.task, self.label, self.seed, message, self.fold if self.data.n_folds > 1 else None)
 
 
-def build(model: Model, seed: int) -> Classifier:
-    backend = Noisy(**model.noise) if model.noise else None
-    return classifier_named(model.name)(**model.settings, backend=backend, random_state=seed, verbose=False)
+class Finished(NamedTuple):
+    record: Record
+    model_file: bytes | None = None
+
+
+Outcome = Finished | Failure
 
 
 @cache
@@ -61,99 +80,84 @@ def _versions() -> dict[str, str]:
     return {**libraries, "python": platform.python_version(), "machine": machine}
 
 
-def _search(run: Run, estimator: Any) -> dict[str, Any]:
-    if run.baseline:
-        return {f"{run.baseline}__{name}": values for name, values in BASELINES[run.baseline].search.items()}
-    free = estimator.get_params().keys() - run.model.settings.keys()
-    return run.model.search or {name: values for name, values in DEFAULT_SEARCH.items() if name in free}
+def _search(run: Run, model: Any) -> dict[str, Any]:
+    if run.model is None or run.stand_in in BASELINES:
+        return BASELINES[str(run.stand_in)].search
+    default = DEFAULT_SEARCH if isinstance(model, Estimator) else {}
+    return run.model.search or {name: values for name, values in default.items() if name not in own_settings(run.model)}
 
 
-def _score(estimator: Any, samples: NDArray, labels: NDArray) -> tuple[float, float | None, NDArray]:
-    """Accuracy, cross-entropy and the confusion matrix, all from one pass, since shots differ between passes."""
-    classes = estimator.classes_
-    truth, loss = np.searchsorted(classes, labels), None
-    if hasattr(estimator, "predict_proba"):
-        chances = estimator.predict_proba(samples).astype(float)
-        predicted = chances.argmax(1)
-        loss = float(-np.log(np.maximum(chances[np.arange(len(truth)), truth], np.finfo(np.float32).tiny)).mean())
-    else:
-        predicted = np.searchsorted(classes, estimator.predict(samples))
-    confusion = np.bincount(truth * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
-    return float(np.mean(predicted == truth)), loss, confusion
+def _can_watch_test(estimator: Estimator, data: Dataset) -> bool:
+    """Early stopping and callbacks could choose an epoch by what they watch, so they never see the test split."""
+    knows_every_class = data.task != CLASSIFICATION or np.isin(data.y_test, data.y_train).all()
+    return estimator.recipe.patience is None and not estimator.callbacks and bool(knows_every_class)
 
 
-def _mean_attention(classifier: Classifier, split: Dataset) -> list | None:
-    chosen = [np.flatnonzero(split.y_test == label)[:_SAMPLES_FOR_DETAILS] for label in classifier.classes_]
-    n_tokens = classifier.tokenizer_.token_shape[0]
-    if not hasattr(classifier, "attention") or n_tokens**2 > _LARGEST_ATTENTION_MAP or not all(map(len, chosen)):
-        return None
-    maps = classifier.attention(take(split.x_test, np.concatenate(chosen))).astype(float)
-    return [own.mean(0).round(4).tolist() for own in np.split(maps, np.cumsum(list(map(len, chosen)))[:-1])]
+def _fit(run: Run, whole: Dataset, sized_for: Summary | None, tuned: Settings, data: Dataset) -> Any:
+    """`data` is `whole`, or in tuning a fold of it. `sized_for` gives a fold the sizes that `whole` will get."""
+    model = run.model and build(run.model, data.task, run.seed)
+    if run.stand_in in BASELINES:
+        like = {"features_of": model, "sized_for": sized_for, "whole": whole, "class_weight": run.class_weight}
+        return fit_baseline(run.stand_in, data, seed=run.seed, tuned=tuned, **like)
+    model.set_params(**tuned)
+    if run.stand_in == TWIN:
+        return fit_twin(model, data, sized_for)
+    if not isinstance(model, Estimator):
+        (model := with_readable_samples(model, data.x_train)).fit(data.x_train, data.y_train)
+        return model
+    watched = (data.x_test, data.y_test) if data is whole and _can_watch_test(model, data) else None
+    return model.fit(data.x_train, data.y_train, validation_data=watched, sized_for=sized_for)
 
 
-def _add_details(record: Record, run: Run, classifier: Classifier, split: Dataset) -> None:
-    """What a baseline does not have."""
-    history = classifier.history_
-    record.settings, record.noise = plain(run.model.settings | record.tuned | classifier.sizes_), run.model.noise
-    record.curves = {"train_accuracy": history.accuracy, "train_loss": history.loss}
-    if classifier.patience is None:  # under shots each pass differs, so end on the one that is reported
-        record.curves["test_accuracy"] = [*history.validation_accuracy[:-1], record.test_accuracy]
-        record.curves["test_loss"] = history.validation_loss
-    if run.wants_attention:
-        record.attention = _mean_attention(classifier, split)
-    if run.wants_cost:
-        try:
-            record.cost = plain(dataclasses.asdict(cost(classifier, split.x_test[:_SAMPLES_FOR_DETAILS])))
-        except (ImportError, ValueError, MemoryError) as error:  # the scores stand without it
-            record.why_no_cost = str(error)
-
-
-def _measure(run: Run, split: Dataset) -> Record:
-    classifier = build(run.model, run.seed)
-    estimator = baseline_pipeline(run.baseline, classifier, run.seed) if run.baseline else classifier
-    tuned = {}
+def _measure(run: Run, data: Dataset) -> Finished:
+    tuned: Settings = {}
     if run.tune:
-        options = candidates(_search(run, estimator), run.tune, run.seed)
-        tuned = best_settings(estimator, options, split.x_train, split.y_train, run.seed)
-        estimator.set_params(**tuned)
-
-    # Early stopping would choose an epoch by whatever it watches, so it must not watch the test split.
-    watches_test = not run.baseline and classifier.patience is None
-    watched: dict[str, Any] = {"validation_data": (split.x_test, split.y_test)} if watches_test else {}
+        model = run.model and build(run.model, data.task, run.seed)
+        sized_for = model.resolve(data.x_train, data.y_train).data if isinstance(model, Estimator) else None
+        options = candidates(_search(run, model), run.tune, run.seed)
+        tuned = best_settings(partial(_fit, run, data, sized_for), options, data, run.data.metric, run.seed)
     began = time.perf_counter()
-    estimator.fit(split.x_train, split.y_train, **watched)
+    fitted = _fit(run, data, None, tuned, data)
     seconds = time.perf_counter() - began
 
-    train_accuracy, train_loss, _ = _score(estimator, split.x_train, split.y_train)
-    test_accuracy, test_loss, confusion = _score(estimator, split.x_test, split.y_test)
+    is_single = data.task == CLASSIFICATION
+    task = Classification(np.array(run.data.classes)) if is_single else TASKS[data.task].of(data.y_train)
+    train = predict(fitted, data.x_train, data.y_train, task)
+    test = predict(fitted, data.x_test, data.y_test, task, data.test_rows)
     record = Record(
         task=run.task,
         label=run.label,
         seed=run.seed,
-        tuned={name.rpartition("__")[2]: value for name, value in tuned.items()},
-        train_accuracy=train_accuracy,
-        test_accuracy=test_accuracy,
-        train_loss=train_loss,
-        test_loss=test_loss,
-        n_parameters=(
-            int(BASELINES[run.baseline].n_parameters(estimator[-1]))
-            if run.baseline
-            else sum(np.size(leaf) for leaf in jax.tree.leaves(classifier.model_))
-        ),
+        fold=run.fold,
+        tuned=describe(tuned),
+        scores={
+            f"{name}_{k}": v for name, own in (("train", train), ("test", test)) for k, v in own.measure_all().items()
+        },
+        n_parameters=details.n_parameters(fitted),
         fit_seconds=round(seconds, 3),
-        confusion=confusion.tolist(),
+        confusion=test.confusion(len(run.data.classes)).tolist() if is_single else None,
         versions=_versions(),
+        predictions=test,
     )
-    if not run.baseline:
-        _add_details(record, run, classifier, split)
-    return record
+    if run.model is None or run.stand_in:
+        return Finished(record)
+    record.settings, record.noise = describe(run.model.settings | tuned), describe(run.model.noise)
+    if not isinstance(fitted, Estimator):
+        record.why_no_model = "only ketformer's estimators have a model file." if run.wants_model else None
+        return Finished(record)
+    details.add_training(record, fitted)
+    if run.wants_attention and is_single:
+        record.attention = details.mean_attention(fitted, data, run.data.classes)
+    if run.wants_cost and noises_of(fitted):
+        details.add_cost(record, fitted, data)
+    return Finished(record, details.model_file(record, fitted) if run.wants_model else None)
 
 
-def execute(run: Run, split: Dataset) -> Record | Failure:
+def execute(run: Run, split: Split) -> Outcome:
     """BLAS gets one thread, because its sums depend on their number, and workers fill the cores already."""
     try:
         with _thread_pools().limit(limits=1), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # a baseline has a fixed budget, as a model has
-            return _measure(run, with_pixel_noise(split, run.pixel_noise, run.seed))
-    except Exception as error:  # the other runs go on
+            return _measure(run, with_pixel_noise(split.dataset(), run.pixel_noise, run.seed))
+    except Exception as error:  # the other runs continue
         return run.failed(f"{type(error).__name__}: {error}")

@@ -100,7 +100,7 @@ def _variance(scores: Sequence[Score], *trained: Sequence[Score]) -> _Variance:
     def total(scale: float) -> float:
         return of_samples + sum(max(0, scale * each.observed - each.unshared) for each in sources) / n_seeds
 
-    # A few seeds that happen to agree would claim too many degrees of freedom, so these take their spread's upper bound.
+    # Seeds that happen to agree would claim too many degrees of freedom, so these use a bound on their spread.
     bound = (n_seeds - 1) / float(chdtri(n_seeds - 1, _BOUND_ON_SPREAD))
     estimated = math.hypot(*(max(bound * each.observed, each.unshared) / n_seeds for each in sources))
     return _Variance(total(1), (n_seeds - 1) * max(1, total(bound) / estimated) ** 2 if estimated else math.inf)

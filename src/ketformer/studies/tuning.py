@@ -1,14 +1,18 @@
 """Choose settings by cross-validation on training data, with the same budget and folds for every model."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import loguniform
-from sklearn.base import clone
-from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from ketformer.studies.study import Settings
+from ketformer.data import Dataset
+from ketformer.data.splits import fold_numbers
+from ketformer.studies.entries import Settings
+from ketformer.studies.predictions import Predictions, predict
+from ketformer.studies.splits import Split, strata_of
+from ketformer.tasks import TASKS
 
 N_FOLDS = 3
 
@@ -36,15 +40,26 @@ def candidates(search: dict[str, Any], budget: int, seed: int) -> list[Settings]
     return drawn
 
 
-def best_settings(estimator: Any, options: list[Settings], samples: NDArray, labels: NDArray, seed: int) -> Settings:
-    """The option with the highest mean accuracy over the folds, and of equals the first."""
-    folds = StratifiedKFold(N_FOLDS, shuffle=True, random_state=seed)
+def best_settings(
+    fit: Callable[[Settings, Dataset], Any], options: list[Settings], data: Dataset, metric: str, seed: int
+) -> Settings:
+    """The option whose predictions over the folds are best, and of equals the first.
 
-    def accuracy(settings: Settings) -> float:
-        candidate = clone(estimator).set_params(**settings)
+    A model that cannot give the `metric`, as an SVM gives no log loss, is judged by its balanced accuracy.
+    """
+    numbers, task = fold_numbers(data.x_train, strata_of(data), N_FOLDS, seed), TASKS[data.task].of(data.y_train)
+    folds = [Split(data, np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(N_FOLDS)]
+
+    def merit(settings: Settings) -> float:
+        parts = (fold.dataset() for fold in folds)
         try:
-            return cross_val_score(candidate, samples, labels, cv=folds, error_score="raise").mean()
+            found = Predictions.of_folds(
+                [predict(fit(settings, part), part.x_test, part.y_test, task) for part in parts]
+            )
         except FloatingPointError:
-            return -1.0
+            return -math.inf
+        if (value := found.measure(metric)) is None:
+            return found.measure("balanced_accuracy") or 0.0
+        return value if task.metrics[metric].higher_is_better else -value
 
-    return max(options, key=accuracy)
+    return max(options, key=merit) if len(options) > 1 else options[0]

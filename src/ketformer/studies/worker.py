@@ -13,10 +13,13 @@ import sys
 import threading
 from typing import IO, Any
 
-from ketformer.data import Dataset
-from ketformer.studies.results import Failure, Record
+from ketformer.studies.runs import Outcome, Run
+from ketformer.studies.splits import Split
+from ketformer.studies.transport import execute_packed, packed
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
+# Whatever a library prints, even as it is imported, stays out of the answers.
+_START = f"import os; answers = os.dup(1); os.dup2(2, 1); from {__name__} import serve; serve(answers)"
 
 
 def _send(message: Any, pipe: IO[bytes]) -> None:
@@ -30,7 +33,7 @@ class Worker:
         environment |= dict.fromkeys(_THREAD_COUNTS, str(n_threads))
         environment["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
@@ -41,9 +44,10 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def execute(self, run: Any, split: Dataset) -> Record | Failure:
+    def execute(self, run: Run, split: Split) -> Outcome:
+        job = *packed(run, split), split.data
         try:
-            _send((run, split), self._process.stdin)
+            _send(job, self._process.stdin)
             return pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self.kill()
@@ -60,9 +64,8 @@ class Worker:
                 pipe.close()
 
 
-def serve() -> None:
-    answers, jobs = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any]()
-    os.dup2(2, 1)  # whatever a library prints stays out of the answers
+def serve(descriptor: int) -> None:
+    answers, jobs = os.fdopen(descriptor, "wb"), queue.SimpleQueue[Any]()
 
     def listen() -> None:
         try:
@@ -71,10 +74,8 @@ def serve() -> None:
         finally:  # the pipe closes however the parent ends, even in the middle of a run
             os._exit(0)
 
-    from ketformer.studies.runs import execute
-
     gc.freeze()  # the libraries' objects live on, and need not be scanned during every compile
     threading.Thread(target=listen, daemon=True).start()
     with contextlib.suppress(BrokenPipeError):
         while True:
-            _send(execute(*jobs.get()), answers)
+            _send(execute_packed(*jobs.get()), answers)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ketformer.studies.entries import Settings
 from ketformer.studies.papers import eqsam, pgket
-from ketformer.studies.study import Settings, Study
+from ketformer.studies.study import Study
 
 PAPERS = {"eqsam": eqsam.study, "pgket": pgket.study}
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ketformer.studies.study import Model, Study, Task
+from ketformer.studies.entries import Model, Task
+from ketformer.studies.study import Study
 
 DEPOLARIZING = 0.1
 PAIRWISE = "pairwise"
@@ -102,15 +103,18 @@ def study() -> Study:
         Task(data, range(count), 512, 128, settings={each.label: layers(each, place) for each in models}, label=name)
         for place, (name, (data, count)) in enumerate(TASKS.items())
     ]
+    # The preset holds these too. They are spelled out so that the other models train alike.
     settings = {"n_qubits": 4, "n_tokens": 4, "epochs": 200, "batch_size": 32}
     settings_left_open = {"learning_rate": 0.01}
     without_our_extensions = {"trainable_scale": False, "weight_decay": 0, "input_noise": 0, "schedule": "constant"}
+    without_our_extensions |= {"calibrate": False}
     return Study(
         models + RIVALS,
         tasks,
         seeds=5,
-        settings=settings | settings_left_open | without_our_extensions,
+        settings={"preset": "paper"} | settings | settings_left_open | without_our_extensions,
         hardware_cost=False,
+        raw_baselines=False,
         title="Reproduction of “External Quantum Self-Attention Model”",
         paper="eqsam",
     )

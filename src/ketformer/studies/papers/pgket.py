@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ketformer.studies.study import Model, Study, Task
+from ketformer.studies.entries import Model, Task
+from ketformer.studies.study import Study
 
 PIXEL_NOISE = 0.4
 EXACT, WITH_SHOTS = "PGKET, exact", "PGKET, 16 shots"
@@ -62,14 +63,16 @@ def study() -> Study:
         *(task(label, batch_size=64) for label in TABLE_IV_CLAIMS),
         *(task(label, PIXEL_NOISE) for label in TABLE_V_CLAIMS),
     ]
+    # The preset holds these too. They are spelled out so that the other models train alike.
     settings = {"n_modes": 16, "n_tokens": 4, "n_features": 16, "epochs": 200, "learning_rate": 0.009}
-    without_our_extensions = {"weight_decay": 0, "input_noise": 0, "schedule": "constant"}
+    without_our_extensions = {"weight_decay": 0, "input_noise": 0, "schedule": "constant", "calibrate": False}
     return Study(
         models,
         tasks,
         seeds=10,
-        settings=settings | without_our_extensions,
+        settings={"preset": "paper"} | settings | without_our_extensions,
         hardware_cost=False,
+        raw_baselines=False,
         title="Reproduction of “A Photonic Gaussian Kernel Enhanced Transformer”",
         paper="pgket",
     )
