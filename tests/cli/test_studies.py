@@ -8,12 +8,26 @@ def rows_in(folder):
     return list(csv.DictReader((folder / "results.csv").read_text("utf-8").splitlines()))
 
 
-def test_compare_reports_models_controls_baselines_and_cost(run, tmp_path):
+def test_compare_reports_models_ablations_baselines_and_cost(run, tmp_path):
     pytest.importorskip("qiskit")
-    status, out, _ = run("compare", "eqsam", *OPTIONS, "--seeds", 2, "--controls", "--jobs", 1, "--out", tmp_path)
+    status, out, _ = run("compare", "eqsam", *OPTIONS, "--seeds", 1, "--controls", "--jobs", 1, "--out", tmp_path)
     assert status == 0
     assert all(title in out for title in ("Accuracy", "Paired differences", "Hardware cost", "uniform attention"))
-    assert [row["model"] for row in rows_in(tmp_path)[::2]] == ["eqsam"] * 3 + ["logistic", "svm", "mlp"]
+    assert [row["model"] for row in rows_in(tmp_path)] == ["eqsam"] * 4 + ["twin", "logistic", "svm", "mlp"]
+    weights = [int(row["n_parameters"]) for row in rows_in(tmp_path)[:5]]
+    assert weights == pytest.approx([weights[0]] * 5, rel=0.05)
+    assert (tmp_path / "figures" / "cost.pdf").exists()
+
+
+def test_a_sweep_gives_a_table_and_a_curve_and_repeats_no_work(run, tmp_path):
+    status, out, err = run(
+        "compare", "eqsam", *OPTIONS, "--seeds", 1, "--sweep", "shots=1,50", "--jobs", 1, "--out", tmp_path
+    )
+    assert status == 0
+    assert "8 to do, in 5 fits" in err
+    assert all(text in out for text in ("Sweep of shots", "shots=1 ", "shots=50"))
+    assert [(row["shots"], row["value"]) for row in rows_in(tmp_path)[::4]] == [("1", "1"), ("50", "50")]
+    assert ">shots</text>" in (tmp_path / "figures" / "sweep.svg").read_text("utf-8")
 
 
 def test_a_failed_run_fails_the_command_and_the_rest_is_still_reported(run, tmp_path):
@@ -51,6 +65,7 @@ def test_reproduce_shows_claims_beside_results(run, tmp_path):
         ("compare eqsam:4", "NAME=VALUE"),
         ("compare eqsam --noise shots=many", "shots must be"),
         ("compare eqsam --noise depolarizing=some", "Error: eqsam"),
+        ("compare eqsam --sweep n_qubits", "its values"),
         ("compare eqsam --data nothing", "Unknown data set"),
         ("compare eqsam --jobs 2 --scheduler tcp://127.0.0.1:0", "cannot go with"),
         ("compare eqsam --study bad.toml", "only --out"),

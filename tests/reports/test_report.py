@@ -8,7 +8,9 @@ from html.parser import HTMLParser
 
 import matplotlib.image
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import metrics
 from small_studies import own_data, small_study
 
 import ketformer as kf
@@ -17,8 +19,10 @@ from ketformer.reports import comparison
 from ketformer.reports.summary import summarise
 from ketformer.reports.table import Table
 from ketformer.reports.terminal import print_summary
+from ketformer.reports.verdicts import judge, planned_pairs
 from ketformer.studies import Model, Results
 from ketformer.studies.papers import eqsam, paper_study
+from ketformer.studies.predictions import Predictions
 from ketformer.studies.results import Entrant
 
 NAMES = ["50%_a&b", "<script>", "=1+1"]
@@ -67,7 +71,7 @@ def test_names_stay_text_in_the_csv_the_latex_and_the_terminal(results, capsys):
 
 def test_a_narrow_terminal_gets_every_figure_unbroken(results, capsys):
     summary = summarise(results)
-    print_summary(replace(summary, cautions=[]), width=60)
+    print_summary(replace(summary, cautions=[], findings=[]), width=60)
     shown = capsys.readouterr().out
     assert max(map(len, shown.splitlines())) <= 60
     assert all(cell in shown for row in summary.tables[0].rows for cell in row)
@@ -75,7 +79,7 @@ def test_a_narrow_terminal_gets_every_figure_unbroken(results, capsys):
 
 def test_the_page_stands_alone_and_records_where_its_figures_came_from(results):
     page = Page((results.folder / "report.html").read_text("utf-8"))
-    assert [address[:5] for address in page.addresses] == ["data:"]
+    assert {address[:5] for address in page.addresses} == {"data:"}
     text = " ".join(page.texts)
     sha256_of_abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
     for fact in ("seeds 0, 1", f"ketformer {kf.__version__}", sha256_of_abc, "Not the official files", "Attention of"):
@@ -99,16 +103,65 @@ def test_chromium_draws_the_page_and_sees_names_as_text(results, tmp_path):
     page = Page(subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout)
     assert "script" not in page.tags
     assert {*NAMES, LABEL} <= set(page.texts)
-    pixels = matplotlib.image.imread(tmp_path / "page.png")[:, 40:, :3] * 255  # right of the cautions' orange edge
-    assert (np.abs(pixels - (0xD9, 0x82, 0x2B)).max(-1) < 60).sum() > 100  # the training curves
+    pixels = matplotlib.image.imread(tmp_path / "page.png")[:, :, :3] * 255
+    assert (np.abs(pixels - (0x00, 0x72, 0xB2)).max(-1) < 40).sum() > 100  # the model's interval in the comparison
 
 
 def test_tables_hold_the_runs_figures(results):
     ours, svm = (np.array([run.test_accuracy for run in results.runs("@mine", name)]) * 100 for name in (LABEL, "SVM"))
-    assert comparison.accuracy_table(results).rows[0][3] == f"{ours.mean():.2f} ± {ours.std(ddof=1):.2f}"
-    assert comparison.differences_table(results).rows[1][1:4] == [LABEL, "SVM", f"{(ours - svm).mean():+.2f}"]
-    verdicts = [comparison.verdict(gaps) for gaps in ([5, 6, 7], [-5, -6, -7], [5, -6, 7], [0, 0], [9])]
-    assert verdicts == ["better", "worse", "unclear", "unclear", "unclear"]
+    assert next(comparison.score_tables(results)).rows[0][3] == f"{ours.mean():.2f} ± {ours.std(ddof=1):.2f}"
+    table = comparison.differences_table(results, judge(results, planned_pairs(results)))
+    assert table.rows[1][1:4] == [LABEL, "SVM", f"{(ours - svm).mean():+.2f}"]
+    assert all(name in table.note for name in ("Obuchowski-Rockette", "Holm's correction for 3 comparisons"))
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+def test_a_verdict_follows_the_metrics_direction(results, metric):
+    truth = np.arange(300) % 3
+
+    def made_up(record):
+        probabilities = (np.eye(3) * 0.7 + 0.1)[truth if record.label == LABEL else np.arange(300) // 100]
+        return replace(record, predictions=Predictions(truth, probabilities.argmax(1), np.arange(300), probabilities))
+
+    data = {"@mine": replace(results.data["@mine"], metric=metric)}
+    ahead, cells = (
+        replace(results, data=data, records=list(map(made_up, results.records))),
+        (("@mine", LABEL), ("@mine", "MLP")),
+    )
+    assert [each.verdict for each in judge(ahead, [cells, cells[::-1]]).values()] == ["better", "worse"]
+    assert "It is better than logistic regression; SVM; MLP." in summarise(ahead).findings[1]
+
+
+def test_the_predictions_give_the_metrics_by_scikit_learn(results):
+    table, record = pd.read_csv(results.folder / "predictions.csv"), results.records[1]
+    own = table[(table.label == LABEL) & (table.seed == 1)]
+    names = sorted(NAMES)
+    truth, predicted = ([names.index(name.lstrip("'")) for name in own[column]] for column in ("true", "predicted"))
+    probabilities = own[[f"probability_{name}" for name in names]].to_numpy()
+    assert (len(table), own["sample"].tolist()) == (30 * results.n_planned, list(range(30)))
+    assert record.test_balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(truth, predicted))
+    assert record.test_macro_f1 == pytest.approx(metrics.f1_score(truth, predicted, average="macro"))
+    assert record.test_auc == pytest.approx(metrics.roc_auc_score(truth, probabilities, multi_class="ovr"))
+
+
+def test_figures_are_written_twice_with_labelled_axes_and_names_as_text(results):
+    folder = results.folder / "figures"
+    words = {
+        "comparison": "test accuracy (%)",
+        "roc": "false positive rate",
+        "calibration": "observed",
+        "confusion": "&lt;script&gt;",
+    }
+    for name, text in words.items():
+        assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert all(each in (folder / f"{name}.svg").read_text("utf-8") for each in (text, LABEL))
+
+
+def test_latex_continues_a_table_that_is_too_wide_or_too_long():
+    rows = [[f"task {row // 10}", f"row {row}", *[f"{row}.{column:020}" for column in range(6)]] for row in range(60)]
+    latex = Table("Big", "Note.", ["Task", "Model", *"abcdef"], 2, rows).as_latex()
+    assert latex.count(r"\begin{table}") == latex.count("continued") + 1 == 4
+    assert all(latex.count(f" {cell} ") == 1 for row in rows for cell in row[2:])
 
 
 def test_convergence_is_the_first_epoch_within_95_per_cent_of_the_peak(results):
@@ -125,7 +178,7 @@ def test_findings_measure_the_distance_from_the_claims(results):
 
     def made_up(*cell):
         claim = claims[cell].test / 100 if cell in claims else 1
-        scores = {"test_accuracy": claim - 0.03, "curves": {"test_accuracy": [claim - 0.02, claim - 0.03]}}
+        scores = {"scores": {"test_accuracy": claim - 0.03}, "curves": {"test_accuracy": [claim - 0.02, claim - 0.03]}}
         return replace(results.records[0], task=cell[0], label=cell[1], **scores)
 
     data = {each.label: task for each in study.tasks}

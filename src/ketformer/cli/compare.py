@@ -8,11 +8,20 @@ from ketformer.cli import options
 from ketformer.cli.report import conclude
 
 _DEFAULT_BUDGET = 8
+_BESIDE_A_FILE = ("study", "out", "jobs", "scheduler", "keep_models")
 
 
 def _model(text: str, noise: dict[str, Any]) -> dict[str, Any]:
     name, _, own = text.partition(":")
     return {"name": name, "settings": options.parse_settings(own.split(",") if own else [], "MODEL:"), "noise": noise}
+
+
+def _swept(text: str) -> tuple[str, list[Any]]:
+    name, _, values = text.partition("=")
+    if not values:
+        raise ValueError(f"--sweep takes a name and its values, such as n_qubits=2,4,6, but got {text!r}.")
+    parsed = [options.parse_settings([f"{name}={value}"]).popitem() for value in values.split(",")]
+    return parsed[0][0], [value for _, value in parsed]
 
 
 def compare(
@@ -24,6 +33,7 @@ def compare(
     data: Annotated[
         list[str] | None, typer.Option(metavar="NAME_OR_PATH", help="digits by default. Repeatable.")
     ] = None,
+    task: options.Task = None,
     label: options.Label = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
@@ -31,6 +41,18 @@ def compare(
     train_per_class: options.TrainPerClass = None,
     test_per_class: options.TestPerClass = None,
     seeds: options.Seeds = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="K", help="Cross-validate each seed. A small file with no test split gets 5."),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For verdicts and tuning: accuracy, balanced_accuracy, auc, r2 and others."),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B,C", help="Vary a setting, a noise or train_size. Repeatable."),
+    ] = None,
     epochs: options.Epochs = None,
     settings: options.SharedSettings = None,
     noise: Annotated[
@@ -41,23 +63,30 @@ def compare(
         int | None, typer.Option(min=2, metavar="N", help=f"Tune with N candidates each, and not {_DEFAULT_BUDGET}.")
     ] = None,
     controls: Annotated[
-        bool, typer.Option("--controls", help="Add the models without entangling gates, and with uniform attention.")
+        bool, typer.Option("--ablations", "--controls", help="Add each model's ablations and its classical twin.")
     ] = False,
     validation: options.Validation = False,
+    raw_baselines: Annotated[
+        bool, typer.Option(help="Add gradient boosting, a small CNN or TF-IDF on the raw data.")
+    ] = True,
+    keep_models: Annotated[bool, typer.Option("--keep-models", help="Write the trained models to DIR/models.")] = False,
     study: Annotated[Path | None, typer.Option(metavar="FILE", help="Read the whole study from a TOML file.")] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Compare models with each other and with classical baselines, on the same splits."""
     if study is not None:
-        if any(value for name, value in context.params.items() if name not in ("study", "out", "jobs", "scheduler")):
-            raise ValueError("--study states the whole study, so only --out, --jobs and --scheduler go with it.")
+        given = context.params | {"raw_baselines": not raw_baselines}
+        if any(value for name, value in given.items() if name not in _BESIDE_A_FILE):
+            raise ValueError(
+                "--study states the whole study, so only --out, --jobs, --scheduler and --keep-models go with it."
+            )
         grid = kf.Study.from_toml(study)
     elif not models:
         raise ValueError("Name at least one model, as in `ketformer compare eqsam --out DIR`, or give --study FILE.")
     else:
         draw = {"train_per_class": train_per_class, "test_per_class": test_per_class}
-        columns = {"label_column": label, "ignore": ignore, "categorical": categorical}
+        columns = {"label_column": label, "ignore": ignore, "categorical": categorical, "task": task}
         grid = kf.Study(
             [_model(text, options.parse_settings(noise or [], "--noise")) for text in models],
             [
@@ -69,5 +98,9 @@ def compare(
             controls=controls,
             validation=validation,
             seeds=seeds or kf.Study.seeds,
+            folds=folds,
+            metric=metric,
+            sweep=dict(map(_swept, sweep or [])),
+            raw_baselines=raw_baselines,
         )
-    conclude(kf.compare(grid, out=out, jobs=jobs, scheduler=scheduler))
+    conclude(kf.compare(grid, out=out, jobs=jobs, scheduler=scheduler, keep_models=keep_models))

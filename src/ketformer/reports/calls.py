@@ -14,6 +14,7 @@ def compare(
     out: str | os.PathLike,
     jobs: int | None = None,
     scheduler: str | None = None,
+    keep_models: bool = False,
     **study: Any,
 ) -> Results:
     """Run or resume a study in the folder `out`, and write its report there. Failed runs are in `failures`.
@@ -22,12 +23,13 @@ def compare(
         models: a whole `Study`, or else its models, in which case `tasks` and `study` are its other arguments.
         jobs: how many runs at a time; by default one for each core.
         scheduler: the address of a Dask scheduler to run on instead.
+        keep_models: write each trained ketformer model to the folder's `models`.
     """
     if not isinstance(models, Study):
         models = Study(models, *tasks, **study)
     elif tasks or study:
         raise ValueError("A Study states its own tasks and settings, so they cannot be given again beside it.")
-    results = run_study(models, out, jobs=jobs, scheduler=scheduler)
+    results = run_study(models, out, jobs=jobs, scheduler=scheduler, keep_models=keep_models)
     write_report(results)
     return results
 

@@ -1,114 +1,146 @@
 """The tables that any study has."""
 
 from collections.abc import Iterator
-from itertools import combinations
 from statistics import median
 
-import numpy as np
-
-from ketformer.reports.figures import interval, mean, mean_and_deviation, number, percent, scored_on, seeds
+from ketformer.data.targets import CLASSIFICATION
+from ketformer.reports import cells
+from ketformer.reports.cells import METRICS, capitalised, form, interval, interval_method, mean, number, scale, seeds
 from ketformer.reports.table import MISSING, Table
+from ketformer.reports.verdicts import Cell, Comparison, Pair, swept_tasks, verdict_method
 from ketformer.studies import Results
-from ketformer.studies.results import Entrant
-from ketformer.studies.statistics import estimate, paired_differences
-
-SIGNED = "+z.2f"
+from ketformer.studies.influence import SENSITIVITIES
+from ketformer.tasks import TASKS
 
 _COSTS = {
     "qubits": "Qubits",
     "two_qubit_gates": "Two-qubit gates",
     "depth": "Depth",
     "circuits_per_prediction": "Circuits a prediction",
-    "post_selection_probability": "Post-selection chance",
+    "post_selection_probability": "Post-selection probability",
     "shots": "Shots a circuit",
-    "error": "For an error of",
     "modes": "Modes",
     "beamsplitters": "Beamsplitters",
 }
+_SMALLEST_P_VALUE = 0.001
 
 
-def _cells(results: Results) -> Iterator[tuple[str, str]]:
-    return ((task, entrant.label) for task in results.data for entrant in results.entrants)
+def _cells(results: Results, tasks: list[str]) -> Iterator[Cell]:
+    return ((task, entrant.label) for task in tasks for entrant in results.entrants_on(task))
 
 
-def accuracy_table(results: Results) -> Table:
+def _tasks_by(results: Results, attribute: str) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for task, data in results.data.items():
+        groups.setdefault(getattr(data, attribute), []).append(task)
+    return groups
+
+
+def score_tables(results: Results) -> Iterator[Table]:
+    """One for each metric that decides a task's verdicts."""
     tuning = f" Each run chose among {results.study.tune} candidates on training data." if results.study.tune else ""
-    table = Table(
-        "Accuracy",
-        f"Per cent at the last epoch: mean ± standard deviation over {seeds(results)}, and the 95 % interval of the "
-        f"mean. Seconds are the median of one fit, with any compiling.{tuning}",
-        ["Task", "Model", "Runs", scored_on(results).capitalize(), "95 % interval", "Train", "Parameters", "Seconds"],
-        n_names=2,
-    )
-    for cell in _cells(results):
-        runs, scores = results.runs(*cell), percent(results, *cell)
-        train = mean(percent(results, *cell, "train_accuracy"))
-        size = mean((run.n_parameters for run in runs), ",.0f")
-        time = number(median(run.fit_seconds for run in runs) if runs else None)
-        table.rows.append([*cell, str(len(runs)), mean_and_deviation(scores), interval(scores, 0), train, size, time])
-    return table
+    split = cells.scored_on(results).capitalize()
+    for metric, tasks in _tasks_by(results, "metric").items():
+        table = Table(
+            capitalised(METRICS[metric].label),
+            f"{'Per cent at' if METRICS[metric].in_percent else 'At'} the last epoch: mean ± standard deviation over "
+            f"{seeds(results)}. {interval_method(results)} Seconds are the median of one fit, with any compiling."
+            + tuning,
+            ["Task", "Model", "Runs", split, "95 % interval", "Train", "Parameters", "Seconds"],
+            n_names=2,
+        )
+        for cell in _cells(results, tasks):
+            runs = results.runs(*cell)
+            row = [
+                cells.mean_and_deviation(cells.shown_values(results, *cell, metric), form(metric)),
+                interval(cells.estimated(results, *cell), metric),
+                mean(cells.shown_values(results, *cell, metric, "train"), form(metric)),
+                mean((run.n_parameters for run in runs if run.n_parameters is not None), ",.0f"),
+                number(median(run.fit_seconds for run in runs) if runs else None),
+            ]
+            table.rows.append([*cell, str(len(runs)), *row])
+        yield table
 
 
-def _pairs(entrants: list[Entrant]) -> Iterator[tuple[str, str]]:
-    """Fixed before any result is seen: models with each other, with their controls and with their baselines."""
-    models = [entrant for entrant in entrants if not entrant.is_baseline and entrant.control_of is None]
-    for model in models:
-        yield from ((one.label, other.label) for one, other in combinations(models, 2) if one is model)
-        for other in entrants:
-            if other.control_of == model.label or (other.is_baseline and other.features == model.features):
-                yield model.label, other.label
+def _p_value(value: float | None) -> str:
+    return f"< {_SMALLEST_P_VALUE}" if value is not None and value < _SMALLEST_P_VALUE else number(value, ".3f")
 
 
-def differences(results: Results, task: str, one: str, other: str) -> list[float]:
-    return [100 * gap for gap in paired_differences(results.values(task, one), results.values(task, other))]
-
-
-def verdict(gaps: list[float]) -> str:
-    found = estimate(gaps)
-    if found is None or found.margin is None or abs(found.mean) <= found.margin:
-        return "unclear"
-    return "better" if found.mean > 0 else "worse"
-
-
-def differences_table(results: Results) -> Table:
+def differences_table(results: Results, comparisons: dict[Pair, Comparison]) -> Table:
+    metrics = " or ".join(METRICS[metric].label for metric in _tasks_by(results, "metric"))
     table = Table(
         "Paired differences",
-        f"Points of {scored_on(results)} accuracy, seed by seed on the same split. A verdict needs an interval that "
-        "leaves out 0, and is not corrected for the number of comparisons.",
-        ["Task", "Model", "Against", "Difference", "95 % interval", "Won, tied, lost", "Verdict"],
+        f"The model's {cells.scored_on(results)} {metrics} minus the other's, on the same samples. "
+        f"{interval_method(results)} Each interval stands alone. {verdict_method(comparisons)}",
+        ["Task", "Model", "Against", "Difference", "95 % interval", "Corrected p", "Verdict"],
         n_names=3,
     )
-    for task in results.data:
-        for pair in _pairs(results.entrants):
-            gaps = differences(results, task, *pair)
-            tally = ", ".join(str(np.sum(np.sign(gaps) == sign)) for sign in (1, 0, -1))
-            table.rows.append([task, *pair, mean(gaps, SIGNED), interval(gaps, -100, SIGNED), tally, verdict(gaps)])
+    order = list(results.data)
+    for (task, label), other in sorted(comparisons, key=lambda pair: order.index(pair[0][0])):
+        gap, p_value, verdict = comparisons[(task, label), other]
+        metric, case = results.data[task].metric, results.cases[other[0]]
+        against = other[1] if other[0] == task else f"itself with {case.swept}={case.value}"
+        size = number(gap and scale(metric) * gap.value, form(metric), "+")
+        table.rows.append([task, label, against, size, interval(gap, metric, "+"), _p_value(p_value), verdict])
     return table
+
+
+def metric_tables(results: Results) -> Iterator[Table]:
+    """Every metric's mean, and then its interval."""
+    for kind, tasks in _tasks_by(results, "task").items():
+        names, rows = list(TASKS[kind].metrics), list(_cells(results, tasks))
+        header = ["Task", "Model", *(capitalised(cells.with_unit(name)) for name in names)]
+        note = f"Means over {seeds(results)}, on {cells.scored_on(results)} samples."
+        if kind == CLASSIFICATION:
+            note += " With more than two classes, AUC is the mean of each against the rest."
+        means = [[*at, *(mean(cells.shown_values(results, *at, name), form(name)) for name in names)] for at in rows]
+        yield Table("All metrics", note, header, 2, means)
+        names = [name for name in names if name in SENSITIVITIES]
+        header = ["Task", "Model", *(capitalised(cells.with_unit(name)) for name in names)]
+        intervals = [[*at, *(interval(cells.estimated(results, *at, n), n) for n in names)] for at in rows]
+        yield Table("Intervals of all metrics", interval_method(results), header, 2, intervals, is_detail=True)
+
+
+def sweep_tables(results: Results) -> Iterator[Table]:
+    for (task, swept), points in swept_tasks(results).items():
+        metric = results.data[points[0]].metric
+        table = Table(
+            f"Sweep of {swept} on {task}",
+            f"{capitalised(cells.with_unit(metric))}: the mean over {seeds(results)}, and its interval. "
+            + interval_method(results),
+            ["Model", *(f"{swept}={results.cases[point].value}" for point in points)],
+            n_names=1,
+        )
+        for entrant in results.entrants_on(points[0]):
+            found = (cells.estimated(results, point, entrant.label, metric) for point in points)
+            table.rows.append([entrant.label, *(cells.value_and_interval(each, metric) for each in found)])
+        yield table
 
 
 def cost_table(results: Results) -> Table:
-    costs = {cell: run.cost for cell in _cells(results) for run in results.runs(*cell) if run.cost}
+    costs = {cell: run.cost for cell in _cells(results, list(results.data)) for run in results.runs(*cell) if run.cost}
     names = [name for name in _COSTS if any(cost.get(name) is not None for cost in costs.values())]
-    table = Table("Hardware cost", "Of the first seed's model.", ["Task", "Model", *map(_COSTS.__getitem__, names)], 2)
+    table = Table(
+        "Hardware cost", cells.cost_method(costs.values()), ["Task", "Model", *map(_COSTS.__getitem__, names)], 2
+    )
     for cell, cost in costs.items():
         values = (cost.get(name) for name in names)
-        table.rows.append([*cell, *(number(value, "," if isinstance(value, int) else ".3g") for value in values)])
+        table.rows.append([*cell, *(number(value, ",.0f" if isinstance(value, int) else ".3g") for value in values)])
     return table
 
 
 def class_table(results: Results) -> Table:
     table = Table(
         "Accuracy by class",
-        f"Per cent of each class's {scored_on(results)} samples, over all seeds.",
+        f"Per cent of each class's {cells.scored_on(results)} samples, over all seeds. With two classes, these are "
+        "specificity and sensitivity.",
         ["Task", "Class", *(entrant.label for entrant in results.entrants)],
         n_names=2,
         is_detail=True,
     )
-    for task, data in results.data.items():
+    for task in _tasks_by(results, "task").get(CLASSIFICATION, []):
         totals = [results.confusion(task, entrant.label) for entrant in results.entrants]
-        for place, name in enumerate(data.classes):
-            cells = (
-                f"{100 * own[place, place] / own[place].sum():.1f}" if own[place].any() else MISSING for own in totals
-            )
-            table.rows.append([task, str(name), *cells])
+        for at, name in enumerate(results.data[task].class_names):
+            shares = (f"{100 * own[at, at] / own[at].sum():.1f}" if own[at].any() else MISSING for own in totals)
+            table.rows.append([task, name, *shares])
     return table

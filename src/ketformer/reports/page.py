@@ -7,25 +7,34 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ketformer.reports.curves import curves_svg
-from ketformer.reports.figures import mean_and_deviation, percent, scored_on
+from ketformer.data.targets import CLASSIFICATION
+from ketformer.reports.cells import estimated, scored_on, value_and_interval, with_unit
+from ketformer.reports.figures import Picture
+from ketformer.reports.figures.predictions import MOST_CLASSES_DRAWN
+from ketformer.reports.figures.training import curves_svg
 from ketformer.reports.summary import Summary
 from ketformer.studies import Results
 
-_MOST_CLASSES_DRAWN = 30
+
+def _as_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 def _card(results: Results, task: str, label: str) -> dict[str, Any]:
-    runs, classes = results.runs(task, label), results.data[task].classes
+    runs, data = results.runs(task, label), results.data[task]
     card: dict[str, Any] = dict.fromkeys(("curves", "confusion", "attention")) | {
         "label": label,
-        "score": mean_and_deviation(percent(results, task, label)),
+        "score": f"{with_unit(data.metric)}: {value_and_interval(estimated(results, task, label), data.metric)}",
         "settings": runs[0].settings | runs[0].noise,
-        "tuned": {run.seed: run.tuned for run in runs if results.study.tune},
+        "tuned": {
+            f"Seed {run.seed}" + f", fold {run.fold}" * (data.n_folds > 1): run.tuned
+            for run in runs
+            if results.study.tune
+        },
     }
     if runs[0].curves:
-        card["curves"] = base64.b64encode(curves_svg(runs, scored_on(results))).decode()
-    if len(classes) <= _MOST_CLASSES_DRAWN:
+        card["curves"] = _as_address(curves_svg(runs, scored_on(results)))
+    if data.task == CLASSIFICATION and len(data.classes) <= MOST_CLASSES_DRAWN:
         counts = results.confusion(task, label)
         card["confusion"] = np.dstack([counts, counts / np.maximum(counts.sum(1, keepdims=True), 1)]).tolist()
         if runs[0].attention is not None:
@@ -34,7 +43,7 @@ def _card(results: Results, task: str, label: str) -> dict[str, Any]:
     return card
 
 
-def render_page(results: Results, summary: Summary) -> str:
+def render_page(results: Results, summary: Summary, pictures: list[Picture]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ketformer.reports", "."),
         autoescape=True,
@@ -50,6 +59,7 @@ def render_page(results: Results, summary: Summary) -> str:
         summary=summary,
         results=results,
         cards=cards,
+        figures=[(picture, _as_address(picture.svg)) for picture in pictures],
         scored_on=scored_on(results),
         files={data.dataset: data.files for data in results.data.values() if data.files},
         versions=list({str(record.versions): record.versions for record in results.records}.values()),

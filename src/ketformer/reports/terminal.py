@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import rich.box
 import rich.table
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -13,7 +12,6 @@ from ketformer.reports.summary import Summary
 from ketformer.reports.table import Table, printable
 
 _WIDTH_IN_A_FILE = 160
-_GAP = 2
 
 
 def _drawn(table: Table, groups: list[list[list[str]]], widths: dict[int, int]) -> rich.table.Table:
@@ -29,21 +27,12 @@ def _drawn(table: Table, groups: list[list[list[str]]], widths: dict[int, int]) 
 
 
 def _parts(table: Table, room: int) -> Iterator[Text | rich.table.Table]:
-    columns = list(zip(table.header, *table.rows, strict=True))
-    widths, everything = [max(map(cell_len, column)) for column in columns], list(range(len(columns)))
+    def fit(widths: list[int]) -> bool:
+        return len(table.parts(widths, room)) == 1
 
-    def fit(places: list[int]) -> bool:
-        return sum(widths[place] + _GAP for place in places) - _GAP <= room
-
-    if not fit(everything):  # let the headers wrap
-        widths = [max(map(cell_len, [*name.split(), *cells])) for name, *cells in columns]
-    has_headings = table.n_names > 1 and not fit(everything)  # the first name goes above its rows
-    names = list(range(int(has_headings), table.n_names))
-    parts = [[*names, table.n_names]]
-    for place in range(table.n_names + 1, len(widths)):
-        if not fit([*parts[-1], place]):
-            parts.append(list(names))
-        parts[-1].append(place)
+    widths = table.widths(wrapped=not fit(table.widths(wrapped=False)))
+    has_headings = table.n_names > 1 and not fit(widths)  # the first name goes above its rows
+    parts = table.parts(widths, room, first=int(has_headings))
     for groups in [[group] for group in table.groups()] if has_headings else [table.groups()]:
         if has_headings:
             yield Text(printable(groups[0][0][0]), "underline")
