@@ -59,6 +59,9 @@ def _bound_buffer(address: int, index: int, n_buffers: int, buffer: Pointer, is_
     for axis in range(buffer[_RANK]):
         count *= words(buffer[_DIMENSIONS])[axis]
     job[BUFFERS + index], job[at], job[at + 1] = address + 8 * at, buffer[_DATA], buffer[_DATA] + 4 * count
+    for other in range(index):  # a result that is updated in place keeps its argument's entries
+        bounds = skip(job, BUFFERS + n_buffers + 2 * other)
+        is_result &= bounds[0] != job[at] or bounds[1] != job[at + 1]
     for entry in range(count if is_result else 0):
         floats(job[BUFFERS + index])[entry] = np.nan
 

@@ -84,11 +84,13 @@ def launch(
     *,
     n_chunks: int,
     scratch: int,
+    in_place: int = 0,
 ) -> list[Array]:
     """Run `work(sizes, buffers, scratch, chunk)` for every chunk, in parallel, inside an XLA computation.
 
     `buffers` holds the addresses of the `arguments`, then those of the float32 `results`, whose shapes are given.
     Each worker has `scratch` vectors of its own. Kernels check nothing and cannot raise: callers vouch for shapes.
+    The first `in_place` results start as the last `in_place` arguments, whose memory XLA reuses where it can.
     """
     if any(jax.typeof(argument).dtype not in (np.float32, np.int32) for argument in arguments):
         raise TypeError(f"CPU kernels take float32 and int32, but got {[*map(jax.typeof, arguments)]}.")
@@ -98,4 +100,6 @@ def launch(
     outputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in (*results, (n_workers * scratch + 1, LANES))]
     job = jax.ShapeDtypeStruct((ffi.job_words(n_buffers), 2), np.int32)
     header = np.array([n_workers, n_chunks, scratch, n_buffers - 2, *sizes], np.int32)
-    return list(jax.ffi.ffi_call(name, [*outputs, job], vmap_method="sequential")(header, *arguments)[:-2])
+    aliases = {1 + len(arguments) - in_place + index: index for index in range(in_place)}
+    call = jax.ffi.ffi_call(name, [*outputs, job], vmap_method="sequential", input_output_aliases=aliases)
+    return list(call(header, *arguments)[:-2])
