@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from ketformer.circuit import Circuit, Gate, Slot
-from ketformer.engine.qubits.plan import Block, Kind, Step, plan
+from ketformer.engine.qubits.plan import Block, Kind, Part, Step, plan
 
 _MAX_WIRES = 4
 _MAX_MATRICES = 16  # each is built by a call of its own, which XLA must compile
@@ -16,7 +16,7 @@ _CALL_CYCLES = 80_000  # what that call is worth, in the cycles of one lane
 
 class _Run(NamedTuple):
     gates: list[Gate]
-    parts: list[Gate | Block]  # the cheapest way found to apply them
+    parts: list[Part]  # the cheapest way found to apply them
 
 
 def _matrix_cycles(n_wires: int) -> int:
@@ -32,7 +32,7 @@ def _step_cycles(step: Step) -> float:
     return (4 if len(step.rotations) > (1 if step.controls else 2) else 2) / 2 ** len(step.controls)
 
 
-def _cycles(parts: Sequence[Gate | Block]) -> float:
+def _cycles(parts: Sequence[Part]) -> float:
     return sum(map(_step_cycles, plan(tuple(parts))))
 
 
@@ -51,18 +51,20 @@ def _grouped(runs: Sequence[_Run], n_wires: int) -> list[list[_Run]]:
     return [group[::-1] for group in reversed(groups)]
 
 
+def relabelled(gate: Gate, wires: Sequence[int]) -> Gate:
+    """The same gate in a circuit that has only `wires`."""
+    return replace(gate, wires=tuple(map(wires.index, gate.wires)), controls=tuple(map(wires.index, gate.controls)))
+
+
 def _as_block(run: Sequence[Gate], positions: Sequence[int]) -> Block:
     wires = sorted(_wires(run))
     gates = (
-        replace(
-            gate,
-            wires=tuple(map(wires.index, gate.wires)),
-            controls=tuple(map(wires.index, gate.controls)),
-            angle=Slot(positions[gate.angle.index], gate.angle.scale) if isinstance(gate.angle, Slot) else gate.angle,
-        )
+        replace(gate, angle=Slot(positions[gate.angle.index], gate.angle.scale))
+        if isinstance(gate.angle, Slot)
+        else gate
         for gate in run
     )
-    return Block(Circuit(len(wires), gates), tuple(wires))
+    return Block(Circuit(len(wires), (relabelled(gate, wires) for gate in gates)), tuple(wires))
 
 
 def _joined(group: Sequence[_Run], positions: Sequence[int]) -> _Run:
@@ -72,26 +74,26 @@ def _joined(group: Sequence[_Run], positions: Sequence[int]) -> _Run:
     return _Run(gates, [_as_block(gates, positions)] if is_cheaper else parts)
 
 
-def _cheapest(gates: Iterable[Gate], positions: Sequence[int]) -> list[Gate | Block]:
+def _cheapest(gates: Iterable[Gate], positions: Sequence[int]) -> list[Part]:
     runs = [_Run([gate], [gate]) for gate in gates]
     for n_wires in 2, _MAX_WIRES:
         runs = [_joined(group, positions) for group in _grouped(runs, n_wires)]
     return [part for run in runs for part in run.parts]
 
 
-def distinct_blocks(parts: Sequence[Gate | Block]) -> list[Circuit]:
+def distinct_blocks(parts: Sequence[Part]) -> list[Circuit]:
     """In the order in which their matrices follow the shared angles."""
     return list(dict.fromkeys(part.circuit for part in parts if isinstance(part, Block)))
 
 
 @lru_cache(maxsize=256)
-def with_blocks(circuit: Circuit, varies: tuple[bool, ...], batch: int) -> tuple[Gate | Block, ...]:
+def with_blocks(circuit: Circuit, varies: tuple[bool, ...], batch: int) -> tuple[Part, ...]:
     """The circuit's gates, with blocks where they repay building. A block's slots count the shared angles only."""
     n_amplitudes = batch << circuit.n_qubits
     if batch <= 2**_MAX_WIRES and circuit.n_qubits <= _MAX_WIRES:
         return circuit.gates
     positions = [count - 1 for count in accumulate(not own for own in varies)]
-    parts = list[Gate | Block]()
+    parts = list[Part]()
     for is_varying, group in groupby(circuit.gates, lambda g: isinstance(g.angle, Slot) and varies[g.angle.index]):
         gates = list(group)
         parts += gates if is_varying else _cheapest(gates, positions)

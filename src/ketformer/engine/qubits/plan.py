@@ -34,10 +34,13 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Block:
-    """A small circuit that the CPU kernel applies as one matrix. Its wires are `touched`, in rising order."""
+    """A small circuit that is applied as one matrix. Its wires are `touched`, in rising order."""
 
     circuit: Circuit
     touched: tuple[int, ...]
+
+
+Part = Gate | Block
 
 
 @dataclass
@@ -94,18 +97,18 @@ def elementary(gate: Gate) -> Iterator[Gate]:
         yield from elementary(part)
 
 
-def _elementary_parts(parts: Sequence[Gate | Block]) -> Iterator[Gate | Block]:
+def elementary_parts(parts: Sequence[Part]) -> Iterator[Part]:
     for part in parts:
         yield from [part] if isinstance(part, Block) else elementary(part)
 
 
 @lru_cache(maxsize=1024)
-def plan(parts: tuple[Gate | Block, ...]) -> tuple[Step, ...]:
+def plan(parts: tuple[Part, ...]) -> tuple[Step, ...]:
     """Each gate joins an earlier step where it can, passing over steps on other wires."""
     steps: list[Step] = []
     latest = defaultdict[int, int](lambda: -1)  # the last step on each wire
     latest_phase = -1
-    for gate in _elementary_parts(parts):
+    for gate in elementary_parts(parts):
         if isinstance(gate, Block):
             latest.update(dict.fromkeys(gate.touched, len(steps)))
             steps.append(Step(Kind.MATRIX, block=gate))
@@ -134,9 +137,8 @@ def plan(parts: tuple[Gate | Block, ...]) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def waking_late(steps: Sequence[Step]) -> Iterator[Step]:
+def waking_late(steps: Sequence[Step], awake: frozenset[int]) -> Iterator[Step]:
     """Reorder steps so that each wire is first used as late as possible. A wire still in |0> halves a step's work."""
-    awake = frozenset[int]()
     while steps:
         awake |= next((step.wires for step in steps if len(step.wires) > 1), steps[0].wires)
         waiting, blocked = list[Step](), frozenset[int]()

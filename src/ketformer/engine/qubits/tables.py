@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ketformer.circuit import Gate, Slot
-from ketformer.engine.qubits.blocks import distinct_blocks
-from ketformer.engine.qubits.plan import Block, Kind, plan, waking_late
+from ketformer.circuit import Circuit, Slot
+from ketformer.engine.qubits.plan import Kind, Part, plan, waking_late
 
 # The columns of `Tables.steps`. TARGET, CONTROLS and FREE are masks over an amplitude's index.
 KIND, TARGET, CONTROLS, FREE, FIRST_TERM, END_TERM, VARIES = range(7)
@@ -45,8 +44,13 @@ def pair_key(n_qubits: int, wires: tuple[int, ...]) -> int:
 
 
 @lru_cache(maxsize=256)
-def tabulate(n: int, parts: tuple[Gate | Block, ...], varies: tuple[bool, ...], from_zero: bool) -> Tables:
-    """`varies` says, for each of the circuit's angles, whether it differs between the circuits of a batch."""
+def tabulate(
+    n: int, parts: tuple[Part, ...], varies: tuple[bool, ...], asleep: frozenset[int], blocks: tuple[Circuit, ...]
+) -> Tables:
+    """`varies` says, for each of the circuit's angles, whether it differs between the circuits of a batch.
+
+    The wires in `asleep` start in |0>. The matrices of `blocks` follow the shared angles.
+    """
     position = np.argsort(np.argsort(np.logical_not(varies), stable=True))
     n_varying = sum(varies)
 
@@ -55,12 +59,11 @@ def tabulate(n: int, parts: tuple[Gate | Block, ...], varies: tuple[bool, ...], 
 
     steps: list[tuple[int, ...]] = []
     terms: list[tuple[int, tuple[int, float]]] = []
-    awake = 0 if from_zero else 2**n - 1
-    blocks = distinct_blocks(parts)
+    awake = 2**n - 1 - sum(1 << (n - 1 - wire) for wire in asleep)
     places = dict(
         zip(blocks, accumulate((2 * 4**b.n_qubits for b in blocks), initial=len(varies) - n_varying), strict=False)
     )
-    for step in waking_late(plan(parts)) if from_zero else plan(parts):
+    for step in waking_late(plan(parts), frozenset(range(n)) - asleep) if asleep else plan(parts):
         if step.block:
             target = sum(1 << (n - 1 - wire) for wire in step.wires)
             awake |= target
@@ -79,7 +82,7 @@ def tabulate(n: int, parts: tuple[Gate | Block, ...], varies: tuple[bool, ...], 
     row_of = {key: row for row, key in enumerate(rows)}
     return Tables(
         n_qubits=n,
-        from_zero=from_zero,
+        from_zero=len(asleep) == n,
         steps=np.array(steps, np.int32).reshape(-1, STEP_WIDTH),
         terms=np.array([(what, row_of[key]) for what, key in terms], np.int32).reshape(-1, 2),
         sources=np.array([source for source, _ in rows], np.int32),

@@ -17,7 +17,7 @@ from ketformer.engine.native.sums import TERMS
 from ketformer.engine.qubits.amplitudes import contract_amplitudes
 from ketformer.engine.qubits.kernel import sweeps
 from ketformer.engine.qubits.kernel.paulis import pauli_table
-from ketformer.engine.qubits.kernel.workspace import Sizes, scratch_size
+from ketformer.engine.qubits.kernel.workspace import scratch_size, table_buffers, table_sizes
 from ketformer.engine.qubits.observables import Paulis
 from ketformer.engine.qubits.tables import VARIES, Tables
 
@@ -42,15 +42,8 @@ def _launch(
         1.5 * passes * height * (len(tables.steps) * (1 + 2 * tables.has_matrices) + count // 2 + len(paulis) + 1),
         at_most=TERMS,  # each tile adds a term to its chunk's shared gradients
     )
-    sizes = Sizes(
-        n_qubits=tables.n_qubits,
+    sizes = table_sizes(tables, n_varying, len(shared))._replace(
         batch=batch,
-        n_steps=len(tables.steps),
-        n_rows=len(tables.sources),
-        n_varying_rows=tables.n_varying_rows,
-        n_varying=n_varying,
-        n_shared=len(shared),
-        from_zero=tables.from_zero,
         n_projections=count,
         n_paulis=len(paulis),
         keeps_states=keep,
@@ -63,11 +56,10 @@ def _launch(
     else:
         n_readings = count + len(paulis)
         results = [(n_tiles * keep, height, LANES) if n_readings else (height, batch), (n_readings, batch)]
-    constants = tables.steps, tables.terms, tables.sources, tables.scales.astype(np.float32)
     return launch(
         sweeps.backward if backward else sweeps.forward,
         sizes,
-        [*constants, pauli_table(paulis, tables.n_qubits), shared, varying, matrix, *states],
+        [*table_buffers(tables), pauli_table(paulis, tables.n_qubits), shared, varying, matrix, *states],
         results,
         n_chunks=n_chunks,
         scratch=scratch_size(sizes, backward),
@@ -161,15 +153,17 @@ def sweep_and_read(
     shared: Float[Array, " shared"],
     varying: Float[Array, "varying batch"],
     initial: Float[Array, "amplitudes 2 batch"] | None,
-    wanted: Float[Array, "2*amplitudes readings"] | Paulis,
+    wanted: Float[Array, "amplitudes 2 readings"] | Paulis,
 ) -> Float[Array, "readings batch"]:
-    """A matrix's `wanted.T @ sweep(...)`, or Pauli expectations, while each state is still in the cache.
+    """The real products with the `wanted` states, or Pauli expectations, while each state is still in the cache.
 
     There is at least one reading. Without a gradient, no state is stored.
     """
     batch, height = varying.shape[1], 2 << tables.n_qubits
     matrix, paulis = (
-        (jnp.zeros((height, 0), np.float32), wanted.strings) if isinstance(wanted, Paulis) else (wanted, ())
+        (jnp.zeros((height, 0), np.float32), wanted.strings)
+        if isinstance(wanted, Paulis)
+        else (wanted.reshape(height, -1), ())
     )
 
     def read(matrix: Array, final: Array) -> Array:

@@ -4,17 +4,9 @@ A diagonal that all lanes share is packed: its lanes stand for an amplitude's lo
 """
 
 from ketformer.engine.native.memory import Pointer, inlined, kernel, skip
-from ketformer.engine.native.simd import LANES, Vector, lane_numbers, lanes_of, nearest, splat
+from ketformer.engine.native.simd import LANES, Vector, lanes_of, splat
 from ketformer.engine.native.sums import TERMS, carry
-
-LANE_BITS = LANES.bit_length() - 1
-
-
-@inlined
-def _lane_signs(bit: int) -> Vector:
-    """Z's eigenvalue in each lane of a packed diagonal, or 1 for a bit that is not packed."""
-    shifted = nearest(lane_numbers() * (1.0 / (1 << bit)) - 0.49)
-    return 1.0 - 2.0 * (shifted - 2.0 * nearest(0.5 * shifted - 0.25))
+from ketformer.engine.qubits.kernel.lanes import LANE_BITS, lane_signs
 
 
 @inlined
@@ -23,7 +15,7 @@ def pack_string(key: int, n_qubits: int) -> tuple[int, Vector]:
     high, low, n_left = key // n_qubits, key % n_qubits, n_qubits - LANE_BITS
     if high == n_qubits:
         return n_left * n_left, splat(1.0)
-    signs = _lane_signs(high) if high == low else _lane_signs(high) * _lane_signs(low)
+    signs = lane_signs(high) if high == low else lane_signs(high) * lane_signs(low)
     if high < LANE_BITS:
         return n_left * n_left, signs
     return (high - LANE_BITS) * n_left + (high if low < LANE_BITS else low) - LANE_BITS, signs

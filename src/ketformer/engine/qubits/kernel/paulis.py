@@ -28,24 +28,26 @@ def pauli_table(paulis: Sequence[str], n_qubits: int) -> NDArray[np.int32]:
 
 
 @kernel
-def expectation(psi: Pointer, height: int, pauli: Pointer, factors: Pointer) -> Vector:
-    """`factors` is room for two vectors."""
-    flips, signs, whole, real = pauli[0], pauli[1], splat(0.0), splat(0.0)
+def expectation(psi: Pointer, bra: Pointer, height: int, flips: int, signs: int, factors: Pointer) -> Vector:
+    """Re <bra|P|psi>, without the whole string's sign. `factors` is room for two vectors."""
+    whole, real = splat(0.0), splat(0.0)
     factors[0], factors[1] = splat(1.0), splat(-1.0)
     for first in range(0, height, TERMS):
         imaginary = splat(0.0)
         for row in range(first, min(first + TERMS, height), 2):
             factor, partner = factors[bit_count(row & signs) & 1], row ^ flips
-            real += factor * psi[row] * psi[partner]
-            imaginary += factor * psi[row + 1] * psi[partner ^ 1]
+            real += factor * psi[row] * bra[partner]
+            imaginary += factor * psi[row + 1] * bra[partner ^ 1]
         whole, real = carry(whole, real + factors[signs & 1] * imaginary)
-    return pauli[2] * whole
+    return whole
 
 
 @kernel
-def add_gradient(psi: Pointer, lam: Pointer, height: int, pauli: Pointer, factors: Pointer, gradient: Vector) -> None:
-    flips, signs = pauli[0], pauli[1]
-    factors[0], factors[1] = 2 * pauli[2] * gradient, -2 * pauli[2] * gradient
+def add_gradient(
+    psi: Pointer, lam: Pointer, height: int, flips: int, signs: int, factors: Pointer, gradient: Vector
+) -> None:
+    """`gradient` is that of the expectation, times the whole string's sign."""
+    factors[0], factors[1] = 2 * gradient, -2 * gradient
     for row in range(0, height, 2):
         parity, partner = bit_count(row & signs) & 1, row ^ flips
         lam[partner] += factors[parity] * psi[row]

@@ -3,6 +3,7 @@
 from ketformer.engine.native.memory import Pointer, bit_count, inlined, kernel, skip
 from ketformer.engine.native.simd import any_less, clear, splat, where_less
 from ketformer.engine.qubits.kernel import diagonals, matrices, passes
+from ketformer.engine.qubits.kernel.lanes import LANE_BITS
 from ketformer.engine.qubits.kernel.passes import Quaternion
 from ketformer.engine.qubits.kernel.workspace import Workspace, place, tile_of
 from ketformer.engine.qubits.plan import Kind
@@ -113,13 +114,13 @@ def _undo_rotations(space: Workspace, step: Pointer, tile: int) -> None:
 
 @inlined
 def _is_packed(space: Workspace, step: Pointer) -> bool:
-    return not step[VARIES] and space.sizes.n_qubits >= diagonals.LANE_BITS + 3  # smaller ones are quick anyway
+    return not step[VARIES] and space.sizes.n_qubits >= LANE_BITS + 3  # smaller ones are quick anyway
 
 
 @kernel
 def _build_diagonal(space: Workspace, step: Pointer, tile: int) -> None:
     packed = _is_packed(space, step)
-    n = space.sizes.n_qubits - (diagonals.LANE_BITS if packed else 0)
+    n = space.sizes.n_qubits - (LANE_BITS if packed else 0)
     for key in range(n * n + 1):
         space.strings[2 * key], space.strings[2 * key + 1] = splat(1.0), splat(0.0)
     for term in range(step[FIRST_TERM], step[END_TERM]):

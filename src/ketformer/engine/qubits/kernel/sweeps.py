@@ -4,22 +4,23 @@ States come and go as columns. With projections or Pauli expectations, only thos
 kept as whole tiles.
 """
 
-from ketformer.engine.native.memory import Pointer, floats, inlined, kernel, skip
+from ketformer.engine.native.memory import Pointer, floats, inlined, integers, kernel, skip
 from ketformer.engine.native.products import add_product, long_product
-from ketformer.engine.native.simd import LANES, clear, lanes_of, load, splat, store, total
+from ketformer.engine.native.simd import LANES, clear, lanes_of, load, splat, store
 from ketformer.engine.native.strips import read_columns, write_columns
 from ketformer.engine.qubits.kernel import passes, paulis, steps
 from ketformer.engine.qubits.kernel.workspace import (
     N_TABLES,
     Sizes,
     Workspace,
+    add_shared_gradients,
     load_shared,
     load_varying,
     open_workspace,
-    place,
     tile_of,
+    unload_varying_gradients,
 )
-from ketformer.engine.qubits.tables import CONSTANT, STEP_WIDTH
+from ketformer.engine.qubits.tables import STEP_WIDTH
 
 
 @inlined
@@ -59,28 +60,33 @@ def _pull_back_projection(
 
 
 @inlined
-def _measure(space: Workspace, tile: int, expectations: Pointer, column: int) -> None:
+def _measure(space: Workspace, tile: int, strings: Pointer, expectations: Pointer, column: int) -> None:
     psi, count, gain = tile_of(space, space.psi, tile), space.sizes.n_paulis, space.gains[tile]
     for number in range(count):
-        pauli = skip(space.paulis, paulis.PAULI_WIDTH * number)
-        space.staging[number] = paulis.expectation(psi, 2 << space.sizes.n_qubits, pauli, space.strings) * (gain * gain)
+        pauli = skip(strings, paulis.PAULI_WIDTH * number)
+        value = paulis.expectation(psi, psi, 2 << space.sizes.n_qubits, pauli[0], pauli[1], space.strings)
+        space.staging[number] = value * (pauli[2] * gain * gain)
     write_columns(expectations, space.staging, count, space.sizes.batch, column)
 
 
 @inlined
-def _pull_back_measurement(space: Workspace, tile: int, d_expectations: Pointer, column: int) -> None:
+def _pull_back_measurement(space: Workspace, tile: int, strings: Pointer, d_expectations: Pointer, column: int) -> None:
     psi, lam, height = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits
     read_columns(space.staging, d_expectations, space.sizes.n_paulis, space.sizes.batch, column)
     clear(lam, height)
     for number in range(space.sizes.n_paulis):
-        pauli = skip(space.paulis, paulis.PAULI_WIDTH * number)
-        paulis.add_gradient(psi, lam, height, pauli, space.strings, space.staging[number])
+        pauli = skip(strings, paulis.PAULI_WIDTH * number)
+        paulis.add_gradient(psi, lam, height, pauli[0], pauli[1], space.strings, pauli[2] * space.staging[number])
 
 
 @kernel
 def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """Takes the tables, shared angles, varying angles, matrix and initial states. Gives states and readings."""
-    space, data = open_workspace(header, buffers, scratch), skip(buffers, N_TABLES)
+    """Takes the tables, Paulis, shared angles, varying angles, matrix and initial states. Gives states and readings."""
+    space, strings, data = (
+        open_workspace(header, buffers, scratch),
+        integers(buffers[N_TABLES]),
+        skip(buffers, N_TABLES + 1),
+    )
     shared, varying, matrix, initial = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
     final, readings, sizes, height = floats(data[4]), floats(data[5]), space.sizes, 2 << space.sizes.n_qubits
     load_shared(space, shared)
@@ -89,7 +95,8 @@ def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
         n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
         for tile in range(n_tiles):
             psi, column = tile_of(space, space.psi, tile), first + tile * LANES
-            load_varying(space, varying, tile, column)
+            read_columns(space.staging, varying, sizes.n_varying, sizes.batch, column)
+            load_varying(space, tile)
             space.gains[tile] = splat(1.0)
             if sizes.from_zero:
                 clear(psi, height)
@@ -105,7 +112,7 @@ def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
                 write_columns(final, psi, height, sizes.batch, column)
                 continue
             if sizes.n_paulis:
-                _measure(space, tile, readings, column)
+                _measure(space, tile, strings, readings, column)
             else:
                 _project(space, tile, matrix, readings, column)
             for row in range(height if sizes.keeps_states else 0):
@@ -114,11 +121,15 @@ def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
 
 @kernel
 def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """Takes the tables, shared angles, varying angles, matrix, final states, and the gradient of the readings or
-    else of the states. Gives the gradients of `forward`'s arguments. Those that the batch shares get a part for each
-    chunk, so that the order in which threads run cannot change their sum.
+    """Takes the tables, Paulis, shared angles, varying angles, matrix, final states, and the gradient of the readings
+    or else of the states. Gives the gradients of `forward`'s arguments. Those that the batch shares get a part for
+    each chunk, so that the order in which threads run cannot change their sum.
     """
-    space, data = open_workspace(header, buffers, scratch), skip(buffers, N_TABLES)
+    space, strings, data = (
+        open_workspace(header, buffers, scratch),
+        integers(buffers[N_TABLES]),
+        skip(buffers, N_TABLES + 1),
+    )
     shared, varying, matrix, final = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
     sizes, height = space.sizes, 2 << space.sizes.n_qubits
     matrix_size = height * LANES * ((sizes.n_projections + LANES - 1) // LANES)
@@ -135,7 +146,8 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
         n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
         for tile in range(n_tiles):
             psi, column = tile_of(space, space.psi, tile), first + tile * LANES
-            load_varying(space, varying, tile, column)
+            read_columns(space.staging, varying, sizes.n_varying, sizes.batch, column)
+            load_varying(space, tile)
             space.gains[tile] = splat(1.0)
             if sizes.n_projections + sizes.n_paulis == 0:
                 read_columns(psi, final, height, sizes.batch, column)
@@ -144,23 +156,16 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
             for row in range(height):
                 psi[row] = load(final, column * height + row * LANES)
             if sizes.n_paulis:
-                _pull_back_measurement(space, tile, d_result, column)
+                _pull_back_measurement(space, tile, strings, d_result, column)
             else:
                 _pull_back_projection(space, tile, matrix, d_result, d_matrix, column)
         for step in range(sizes.n_steps - 1, -1, -1):
             steps.undo(space, skip(space.steps, STEP_WIDTH * step), n_tiles, shared, d_shared)
         for tile in range(n_tiles):
             lam, column = tile_of(space, space.lam, tile), first + tile * LANES
-            clear(space.staging, sizes.n_varying)
-            for row in range(sizes.n_varying_rows):
-                at = place(space, row, tile)
-                space.staging[space.sources[row]] += space.row_gradients[at] * (0.5 * space.scales[row])
-                space.row_gradients[at] = splat(0.0)
+            unload_varying_gradients(space, tile)
             write_columns(d_varying, space.staging, sizes.n_varying, sizes.batch, column)
             if not sizes.from_zero:
                 passes.rescale(lam, height, space.gains[tile])
                 write_columns(d_initial, lam, height, sizes.batch, column)
-    for row in range(sizes.n_varying_rows, sizes.n_rows):
-        if space.sources[row] != CONSTANT:
-            gradient = total(space.row_gradients[place(space, row, 0)])
-            d_shared[space.sources[row] - sizes.n_varying] += 0.5 * space.scales[row] * gradient
+    add_shared_gradients(space, d_shared)

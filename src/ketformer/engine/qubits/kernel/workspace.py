@@ -2,30 +2,40 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ketformer.engine.native.functions import sin_cos
 from ketformer.engine.native.memory import Pointer, floats, inlined, integers, region, skip
-from ketformer.engine.native.simd import LANES, Vector, splat, where_less
-from ketformer.engine.native.strips import read_columns
-from ketformer.engine.qubits.tables import CONSTANT
+from ketformer.engine.native.simd import LANES, Vector, clear, splat, total, where_less
+from ketformer.engine.qubits.tables import CONSTANT, Tables
 
-N_TABLES = 5  # a call's first buffers; its angles and states follow
+N_TABLES = 4  # a call's first buffers; its angles and states follow
 SMALLEST_COSINE = 2.0**-24  # below float32's resolution, and it keeps tangents finite
 
 
 class Sizes(NamedTuple):
     n_qubits: int
-    batch: int
     n_steps: int
     n_rows: int
     n_varying_rows: int
     n_varying: int
     n_shared: int
     from_zero: int
-    n_projections: int  # the columns of a matrix that multiplies the final states, or 0 for none
-    n_paulis: int  # strings that are measured in its place
-    keeps_states: int
-    tiles_per_chunk: int
-    tiles_per_group: int  # small states advance together, and share the work on angles that do not vary
+    batch: int = LANES
+    n_projections: int = 0  # the columns of a matrix that multiplies the final states, or 0 for none
+    n_paulis: int = 0  # strings that are measured in its place
+    keeps_states: int = False
+    tiles_per_chunk: int = 1
+    tiles_per_group: int = 1  # small states advance together, and share the work on angles that do not vary
+
+
+def table_sizes(tables: Tables, n_varying: int, n_shared: int) -> Sizes:
+    counts = len(tables.steps), len(tables.sources), tables.n_varying_rows
+    return Sizes(tables.n_qubits, *counts, n_varying, n_shared, tables.from_zero)
+
+
+def table_buffers(tables: Tables) -> list[np.ndarray]:
+    return [tables.steps, tables.terms, tables.sources, tables.scales.astype(np.float32)]
 
 
 class Workspace(NamedTuple):
@@ -34,7 +44,6 @@ class Workspace(NamedTuple):
     terms: Pointer
     sources: Pointer
     scales: Pointer
-    paulis: Pointer
     gains: Pointer  # for each tile, the factor that its stored amplitudes lack; see `passes.shear`
     trigonometry: Pointer  # the cosine, sine and tangent of half of each row's angle
     row_gradients: Pointer
@@ -78,7 +87,6 @@ def open_workspace(header: Pointer, buffers: Pointer, scratch: Pointer) -> Works
         integers(buffers[1]),
         integers(buffers[2]),
         floats(buffers[3]),
-        integers(buffers[4]),
         region(scratch, 0, ends[0]),
         region(scratch, ends[0], ends[1] - ends[0]),
         region(scratch, ends[1], ends[2] - ends[1]),
@@ -119,7 +127,25 @@ def load_shared(space: Workspace, shared: Pointer) -> None:
 
 
 @inlined
-def load_varying(space: Workspace, varying: Pointer, tile: int, column: int) -> None:
-    read_columns(space.staging, varying, space.sizes.n_varying, space.sizes.batch, column)
+def load_varying(space: Workspace, tile: int) -> None:
+    """Take a tile's varying angles from `staging`."""
     for row in range(space.sizes.n_varying_rows):
         _set_angle(space, row, tile, space.staging[space.sources[row]])
+
+
+@inlined
+def unload_varying_gradients(space: Workspace, tile: int) -> None:
+    """Move the gradients of a tile's varying angles to `staging`."""
+    clear(space.staging, space.sizes.n_varying)
+    for row in range(space.sizes.n_varying_rows):
+        at = place(space, row, tile)
+        space.staging[space.sources[row]] += space.row_gradients[at] * (0.5 * space.scales[row])
+        space.row_gradients[at] = splat(0.0)
+
+
+@inlined
+def add_shared_gradients(space: Workspace, d_shared: Pointer) -> None:
+    for row in range(space.sizes.n_varying_rows, space.sizes.n_rows):
+        if space.sources[row] != CONSTANT:
+            gradient = total(space.row_gradients[place(space, row, 0)])
+            d_shared[space.sources[row] - space.sizes.n_varying] += 0.5 * space.scales[row] * gradient
