@@ -86,7 +86,7 @@ def test_a_study_file_finds_its_table_from_any_folder(table, tmp_path, monkeypat
     (tmp_path / "study.toml").write_text(f'models = ["eqsam"]\nvalidation = true\ntasks = [{task}]')
     monkeypatch.chdir(tmp_path.parent)
     split = draw_splits(kf.Study.from_toml(tmp_path / "study.toml"))[0]["pets.csv (cat, fox)", 0, 0].dataset()
-    assert (split.x_train.shape, split.x_test.shape) == ((26, 3), (6, 3))
+    assert (split.x_train.shape, split.x_test.shape) == ((25, 3), (7, 3))  # the first of five folds
 
 
 def test_a_named_data_set_imports_no_reader_of_tables_or_images():

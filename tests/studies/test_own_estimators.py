@@ -15,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from small_studies import SMALL, own_data, small_study, untimed
 
 import ketformer as kf
+from ketformer.estimators import fitting
 from ketformer.studies import Model, open_results, run_study
 from ketformer.studies.ablations import n_weights
 from ketformer.studies.baselines import fit_baseline
@@ -131,6 +132,21 @@ def test_the_raw_baselines_learn_colour_images_and_text():
     for name, samples in (("cnn", images.astype(np.uint8)), ("tfidf", texts)):
         data = halves(name, samples, labels)
         assert fit_baseline(name, data, seed=0).score(data.x_test, data.y_test) == 1
+
+
+def test_the_cnn_and_the_twin_get_the_shifts_and_class_weights_of_the_models(tmp_path, monkeypatch):
+    seen = {}
+
+    def train(module, tokens, targets, *, augment, sample_weight, **others):
+        moved = augment(np.arange(len(tokens)), np.random.default_rng(0))
+        seen[type(module).__name__] = augment.spread, moved.shape == tokens.shape, sample_weight.max()
+        return module, kf.training.History()
+
+    monkeypatch.setattr(fitting, "train", train)
+    model = Model("eqsam", {"image_shift": 0.7, "class_weight": {0: 3}})
+    results = run_study(small_study([forest(), model], seeds=1, controls=True, raw_baselines=True), tmp_path, jobs=1)
+    assert results.failures == []
+    assert seen == dict.fromkeys(["EQSAM", "Twin", "SmallCNN"], (0.7, True, 3))
 
 
 def test_baselines_weigh_the_classes_as_their_model_does():

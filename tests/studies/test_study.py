@@ -106,6 +106,14 @@ def test_a_small_file_gets_stratified_folds_that_test_each_row_once_and_a_balanc
         assert not np.isin([*split.dataset().train_rows, *split.dataset().test_rows], untouched).any()
 
 
+def test_copies_of_a_row_stay_in_one_fold():
+    generator = np.random.default_rng(0)
+    samples, labels = np.tile(generator.normal(size=(40, 2)), (3, 1)), np.tile(generator.integers(2, size=40), 3)
+    data = kf.Dataset("copies", samples[:100], labels[:100], samples[100:], labels[100:])
+    for split in draw_splits(kf.Study("eqsam", data, 2, folds=4))[0].values():
+        assert not np.isin(split.dataset().x_test, split.dataset().x_train).any()
+
+
 def test_a_sweep_sets_a_setting_a_noise_or_the_training_size():
     sweep = {"n_memories": [2, 3], "shots": [10, 20], "train_size": [6, 30]}
     study = small_study(["eqsam", DummyClassifier()], DIGITS | {"label": "t"}, 1, sweep=sweep)

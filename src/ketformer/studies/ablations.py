@@ -6,17 +6,17 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
-from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from ketformer.data import Dataset
 from ketformer.data.targets import REGRESSION
 from ketformer.estimators.estimator import Estimator
-from ketformer.estimators.named import ModuleClassifier, ModuleRegressor
 from ketformer.nn import OnWords
 from ketformer.nn.circuit_weights import is_classical
 from ketformer.recipes.spec import Summary
 from ketformer.studies.entries import Settings
 from ketformer.studies.features import Tokens
+from ketformer.studies.network_estimators import network_for
 from ketformer.studies.networks import Twin
 
 TWIN, TWIN_LABEL = "twin", "classical twin"
@@ -57,9 +57,8 @@ def fit_twin(model: Estimator, data: Dataset, sized_for: Summary | None) -> Any:
     settings["module_settings"] = {"n_weights": n_weights(module.model if is_text else module), "is_text": is_text}
     if data.task != REGRESSION:
         settings["class_weight"] = model.get_params(deep=False)["class_weight"]
-    twin = (ModuleRegressor if data.task == REGRESSION else ModuleClassifier)(Twin, **settings)
+    twin = network_for(data.task)(Twin, **settings)
     if is_text:
         n_tokens, width = tokens.prepared_.tokenizer_.token_shape
         return twin.set_params(n_tokens=n_tokens, token_width=width).fit(data.x_train, data.y_train)
-    twin.set_params(tokenizer="passthrough").fit(tokens.transform(data.x_train), data.y_train)
-    return make_pipeline(tokens, twin)
+    return twin.set_params(tokenizer=FunctionTransformer(tokens.transform)).fit(data.x_train, data.y_train)

@@ -22,13 +22,15 @@ from ketformer.data import Dataset
 from ketformer.data.targets import CLASSIFICATION, MULTI_LABEL, REGRESSION
 from ketformer.data.words import is_text
 from ketformer.estimators.estimator import Estimator
-from ketformer.estimators.named import ModuleClassifier, ModuleRegressor
+from ketformer.recipes.defaults import LARGE, SMALL
 from ketformer.recipes.spec import Summary
 from ketformer.studies.entries import Settings
 from ketformer.studies.features import Features, PixelRows, RawMatrix
+from ketformer.studies.network_estimators import NetworkClassifier, NetworkRegressor
 from ketformer.studies.networks import SmallCNN
 
 _CNN_STEPS, _CNN_BATCH = 3000, 64
+_FEWEST_OF_A_CLASS = 20  # for boosting to stop on held-out samples
 _MLP = {"hidden_layer_sizes": (32,), "alpha": 0.1, "learning_rate_init": 0.01, "tol": 1e-3}
 
 
@@ -67,8 +69,8 @@ ON_RAW_DATA = {
     ),
     "cnn": Baseline(
         "small CNN, raw data",
-        partial(ModuleClassifier, SmallCNN),
-        partial(ModuleRegressor, SmallCNN),
+        partial(NetworkClassifier, SmallCNN),
+        partial(NetworkRegressor, SmallCNN),
         {
             "learning_rate": loguniform(3e-4, 1e-2),
             "weight_decay": loguniform(1e-3, 3.0),
@@ -97,16 +99,29 @@ def raw_baseline(data: Dataset) -> str:
     return "cnn" if data.x_train.ndim > 2 else "boosting"
 
 
+def _boosting_settings(data: Dataset) -> Settings:
+    """scikit-learn's defaults learn a small table by heart, which would make the baseline easy to beat."""
+    n_samples, labels = len(data.y_train), data.y_train
+    counts = np.unique_counts(labels).counts if data.task == CLASSIFICATION else np.atleast_1d(labels.sum(0))
+    can_hold_out = data.task == REGRESSION or counts.min() >= _FEWEST_OF_A_CLASS
+    trees = {"max_leaf_nodes": 8 if n_samples < LARGE else 31, "min_samples_leaf": int(np.clip(n_samples // 20, 2, 20))}
+    if n_samples >= SMALL and can_hold_out:
+        length = {"learning_rate": 0.07, "max_iter": 500, "early_stopping": True, "n_iter_no_change": 20}
+        return trees | length | {"max_features": 0.3, "l2_regularization": 1.0, "validation_fraction": 0.15}
+    length = {"learning_rate": 0.05, "max_iter": 150, "early_stopping": False}
+    return trees | length | {"max_features": 0.3, "l2_regularization": min(10.0, n_samples / 50)}
+
+
 def _sized(name: str, data: Dataset) -> Settings:
     """From all of a run's training data, so that tuning scores the baseline that is then trained."""
     n_samples, shape = len(data.y_train), data.x_train.shape
     if name == "boosting":
-        return {"min_samples_leaf": int(np.clip(n_samples // 20, 2, 20)), "early_stopping": n_samples > 10_000}
+        return _boosting_settings(data)
     if name == "cnn":
         epochs = int(np.clip(_CNN_STEPS * _CNN_BATCH // n_samples, 3, 30))
         training = {"epochs": epochs, "batch_size": _CNN_BATCH, "learning_rate": 0.003, "weight_decay": 0.1}
         channels = {"n_channels": shape[3] if len(shape) > 3 else 1}
-        return training | {"module_settings": channels, "tokenizer": "passthrough", "verbose": False}
+        return training | {"module_settings": channels, "tokenizer": PixelRows(), "verbose": False}
     return {}
 
 
@@ -130,14 +145,17 @@ def fit_baseline(
     sized_for: Summary | None = None,
     whole: Dataset | None = None,
     class_weight: Any = None,
+    image_shift: float = 0.0,
     tuned: Settings | None = None,
-) -> Pipeline:
+) -> Any:
     """Train on the training part of `data`, which in tuning is a part of `whole`."""
     last = _maker(name, data.task)(**_sized(name, whole or data) | (tuned or {}))
-    settings = {"random_state": seed} | ({"class_weight": class_weight} if name == "cnn" else {})
+    settings = {"random_state": seed} | (
+        {"class_weight": class_weight, "image_shift": image_shift} if name == "cnn" else {}
+    )
     last.set_params(**{key: value for key, value in settings.items() if key in last.get_params()})
     if name == "cnn":
-        return Pipeline([("features", PixelRows()), (name, last)]).fit(data.x_train, data.y_train)
+        return last.fit(data.x_train, data.y_train)
     first = RawMatrix() if features_of is None else Features(features_of, sized_for, BASELINES[name].standardise)
     weights = {}
     if class_weight and data.task == CLASSIFICATION:

@@ -33,6 +33,7 @@ class _Probe(NamedTuple):
 
     tokens: np.ndarray  # of a few samples, scaled to a largest value of 1
     class_weight: Any
+    image_shift: float
     ablations: dict[str, Settings]
     is_quantum: bool
 
@@ -68,11 +69,13 @@ def _probe(study: Study, model: Model, data: Dataset) -> _Probe | None:
         tokens = estimator.prepare(data.x_train, data.y_train).tokenize(take(data.x_train, slice(_SAMPLES_TO_COMPARE)))
     except ValueError as error:
         raise ValueError(f"{model.label}: {error}") from error
-    ablations, class_weight = (
-        ablations_of(estimator) if study.controls else {},
-        getattr(estimator, "class_weight", None),
+    return _Probe(
+        tokens=tokens.ravel() / (np.abs(tokens).max() or 1),
+        class_weight=getattr(estimator, "class_weight", None),
+        image_shift=estimator.resolve(data.x_train, data.y_train).training.image_shift,
+        ablations=ablations_of(estimator) if study.controls else {},
+        is_quantum=bool(noises_of(estimator)),
     )
-    return _Probe(tokens.ravel() / (np.abs(tokens).max() or 1), class_weight, ablations, bool(noises_of(estimator)))
 
 
 def _feature_owners(probes: dict[str, list[_Probe]]) -> dict[str, str]:
@@ -114,9 +117,19 @@ def _rows(study: Study, examples: dict[str, Dataset], probes: dict[str, list[_Pr
         yield from baselines({task: [raw_baseline(data)] for task, data in examples.items()}, study.models[0], RAW)
 
 
-def _runs(study: Study, row: _Row, case: Case, data: DataRecord) -> Iterator[Run]:
+def _matched(row: _Row, probes: dict[str, _Probe]) -> Settings:
+    """A baseline on the raw data stands against every model, so it gets each aid that any of them has."""
+    if not row.entrant.is_baseline:
+        return {}
+    models = list(probes.values()) if row.entrant.features == RAW else [probes[row.model.label]]
+    found = {"class_weight": next((each.class_weight for each in models if each.class_weight), None)}
+    if row.stand_in == "cnn":
+        found["image_shift"] = max((each.image_shift for each in models), default=0)
+    return {name: value for name, value in found.items() if value}
+
+
+def _runs(study: Study, row: _Row, case: Case, data: DataRecord, matched: Settings) -> Iterator[Run]:
     model = on_case(study, row.model, case, data.task)
-    class_weight = getattr(build(model, data.task, 0), "class_weight", None) if row.stand_in else None
     model = replace(model, settings=model.settings | row.changes, noise={} if row.stand_in else model.noise)
     for seed in study.seeds:
         for fold in range(data.n_folds):
@@ -128,7 +141,7 @@ def _runs(study: Study, row: _Row, case: Case, data: DataRecord) -> Iterator[Run
                 fold=fold,
                 model=None if row.entrant.is_baseline and row.entrant.features == RAW else model,
                 stand_in=row.stand_in,
-                class_weight=class_weight,
+                matched=matched,
                 data=data,
                 pixel_noise=case.task.pixel_noise,
                 tune=study.tune,
@@ -148,10 +161,13 @@ def plan(study: Study, splits: Splits, data: dict[str, DataRecord]) -> tuple[lis
                 probes.setdefault(model.label, []).append(probe)
     rows = list(_rows(study, examples, probes))
     require_distinct(row.entrant.label for row in rows)
-    on_tasks = ((row, case) for case in cases for row in rows if case.label in (row.entrant.tasks or [case.label]))
-    return [row.entrant for row in rows], [
-        run for row, case in on_tasks for run in _runs(study, row, case, data[case.label])
-    ]
+    runs: list[Run] = []
+    for place, case in enumerate(cases):
+        on_this_case = {label: own[place] for label, own in probes.items()}
+        for row in rows:
+            if case.label in (row.entrant.tasks or [case.label]):
+                runs += _runs(study, row, case, data[case.label], _matched(row, on_this_case))
+    return [row.entrant for row in rows], runs
 
 
 def check_resumable(stored: Iterable[tuple[Run, Record]], splits: Splits) -> None:

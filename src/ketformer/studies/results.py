@@ -54,6 +54,7 @@ class Record:
     versions: dict[str, str]
     settings: Settings = field(default_factory=dict)  # those given, and the sizes chosen from the data
     noise: Settings = field(default_factory=dict)
+    matched: Settings = field(default_factory=dict)  # what a baseline took over from the models
     curves: dict[str, list[float]] = field(default_factory=dict)  # by epoch
     attention: list[list[list[float]]] | None = None  # class, token, key
     cost: dict[str, float | None] | None = None

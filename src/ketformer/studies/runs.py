@@ -42,7 +42,7 @@ class Run:
     fold: int
     model: Model | None  # with all of its settings for this task; None for a baseline on the raw data
     stand_in: str | None  # a baseline or the twin, to train in place of the model
-    class_weight: Any  # a baseline's
+    matched: Settings  # what a baseline takes over from the models: their class weights and augmentation
     data: DataRecord
     pixel_noise: float
     tune: int
@@ -59,7 +59,7 @@ class Run:
     def recipe(self) -> str:
         """The same for runs that train the same thing, whatever their labels and samples."""
         model = self.model and [self.model.name, self.model.estimator, self.model.settings, self.model.noise]
-        return json.dumps(describe([model, self.stand_in, self.class_weight]), sort_keys=True)
+        return json.dumps(describe([model, self.stand_in, self.matched]), sort_keys=True)
 
     def failed(self, message: str) -> Failure:
         return Failure(self.task, self.label, self.seed, message, self.fold if self.data.n_folds > 1 else None)
@@ -97,7 +97,7 @@ def _fit(run: Run, whole: Dataset, sized_for: Summary | None, tuned: Settings, d
     """`data` is `whole`, or in tuning a fold of it. `sized_for` gives a fold the sizes that `whole` will get."""
     model = run.model and build(run.model, data.task, run.seed)
     if run.stand_in in BASELINES:
-        like = {"features_of": model, "sized_for": sized_for, "whole": whole, "class_weight": run.class_weight}
+        like = {"features_of": model, "sized_for": sized_for, "whole": whole} | run.matched
         return fit_baseline(run.stand_in, data, seed=run.seed, tuned=tuned, **like)
     model.set_params(**tuned)
     if run.stand_in == TWIN:
@@ -140,6 +140,7 @@ def _measure(run: Run, data: Dataset) -> Finished:
         predictions=test,
     )
     if run.model is None or run.stand_in:
+        record.matched = describe(run.matched)
         return Finished(record)
     record.settings, record.noise = describe(run.model.settings | tuned), describe(run.model.noise)
     if not isinstance(fitted, Estimator):

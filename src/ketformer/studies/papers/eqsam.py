@@ -107,7 +107,7 @@ def study() -> Study:
     settings = {"n_qubits": 4, "n_tokens": 4, "epochs": 200, "batch_size": 32}
     settings_left_open = {"learning_rate": 0.01}
     without_our_extensions = {"trainable_scale": False, "weight_decay": 0, "input_noise": 0, "schedule": "constant"}
-    without_our_extensions |= {"calibrate": False}
+    without_our_extensions |= {"calibrate": False, "image_shift": 0}
     return Study(
         models + RIVALS,
         tasks,

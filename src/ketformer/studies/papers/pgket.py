@@ -65,7 +65,13 @@ def study() -> Study:
     ]
     # The preset holds these too. They are spelled out so that the other models train alike.
     settings = {"n_modes": 16, "n_tokens": 4, "n_features": 16, "epochs": 200, "learning_rate": 0.009}
-    without_our_extensions = {"weight_decay": 0, "input_noise": 0, "schedule": "constant", "calibrate": False}
+    without_our_extensions = {
+        "weight_decay": 0,
+        "input_noise": 0,
+        "schedule": "constant",
+        "calibrate": False,
+        "image_shift": 0,
+    }
     return Study(
         models,
         tasks,
