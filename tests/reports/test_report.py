@@ -157,6 +157,18 @@ def test_figures_are_written_twice_with_labelled_axes_and_names_as_text(results)
         assert all(each in (folder / f"{name}.svg").read_text("utf-8") for each in (text, LABEL))
 
 
+def test_the_tables_and_figures_compile_with_latex(results, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex on the PATH")
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    (main := tmp_path / "main.tex").write_text(
+        preamble + r"\begin{document}\input{tables}\input{figures/figures}\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-output-directory", tmp_path, main]
+    log = subprocess.run(command, cwd=results.folder, capture_output=True, check=True, timeout=120).stdout
+    assert b"confusion.pdf" in log.replace(b"\n", b"")
+
+
 def test_latex_continues_a_table_that_is_too_wide_or_too_long():
     rows = [[f"task {row // 10}", f"row {row}", *[f"{row}.{column:020}" for column in range(6)]] for row in range(60)]
     latex = Table("Big", "Note.", ["Task", "Model", *"abcdef"], 2, rows).as_latex()

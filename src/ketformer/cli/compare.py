@@ -16,12 +16,26 @@ def _model(text: str, noise: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "settings": options.parse_settings(own.split(",") if own else [], "MODEL:"), "noise": noise}
 
 
-def _swept(text: str) -> tuple[str, list[Any]]:
-    name, _, values = text.partition("=")
-    if not values:
-        raise ValueError(f"--sweep takes a name and its values, such as n_qubits=2,4,6, but got {text!r}.")
-    parsed = [options.parse_settings([f"{name}={value}"]).popitem() for value in values.split(",")]
-    return parsed[0][0], [value for _, value in parsed]
+def _tasks(names: list[str], **shared: Any) -> list[Any]:
+    """Tables and figures call a file by its name, without its folders, unless two files have the same name."""
+    from ketformer.studies import Task
+
+    tasks, short = [Task(name, **shared) for name in names], [Path(name).name or name for name in names]
+    for task, name, own in zip(tasks, names, short, strict=True):
+        task.label = task.label.replace(name, own, 1) if short.count(own) == 1 else task.label
+    return tasks
+
+
+def _sweeps(texts: list[str]) -> dict[str, list[Any]]:
+    sweeps: dict[str, list[Any]] = {}
+    for text in texts:
+        name, _, values = text.partition("=")
+        if not values:
+            raise ValueError(f"--sweep takes a name and its values, such as n_qubits=2,4,6, but got {text!r}.")
+        for each in values.split(","):
+            setting, value = options.parse_settings([f"{name}={each}"], "--sweep").popitem()
+            sweeps.setdefault(setting, []).append(value)
+    return sweeps
 
 
 def compare(
@@ -89,10 +103,7 @@ def compare(
         columns = {"label_column": label, "ignore": ignore, "categorical": categorical, "task": task}
         grid = kf.Study(
             [_model(text, options.parse_settings(noise or [], "--noise")) for text in models],
-            [
-                {"data": name, "classes": options.parse_classes(classes), **draw, **columns}
-                for name in data or ["digits"]
-            ],
+            _tasks(data or ["digits"], classes=options.parse_classes(classes), **draw, **columns),
             settings=({} if epochs is None else {"epochs": epochs}) | options.parse_settings(settings or []),
             tune=budget or (_DEFAULT_BUDGET if tune else 0),
             controls=controls,
@@ -100,7 +111,7 @@ def compare(
             seeds=seeds or kf.Study.seeds,
             folds=folds,
             metric=metric,
-            sweep=dict(map(_swept, sweep or [])),
+            sweep=_sweeps(sweep or []),
             raw_baselines=raw_baselines,
         )
     conclude(kf.compare(grid, out=out, jobs=jobs, scheduler=scheduler, keep_models=keep_models))

@@ -13,6 +13,7 @@ def conclude(results: "Results") -> None:
     from ketformer.reports.terminal import print_summary
 
     print_summary(summarise(results))
+    print(f"For a paper: {results.folder / 'tables.tex'} and {results.folder / 'figures'}")
     print(f"Report: {results.folder / 'report.html'}")
     if results.failures:
         typer.echo(f"Error: {len(results.failures)} of {results.n_planned} runs failed.", err=True)

@@ -16,6 +16,7 @@ from ketformer.reports.figures import Picture, draw_figures
 from ketformer.reports.figures.style import CREATOR
 from ketformer.reports.page import render_page
 from ketformer.reports.summary import summarise
+from ketformer.reports.table import latex_text
 from ketformer.studies import Results
 from ketformer.studies.predictions import Predictions
 from ketformer.studies.splits import DataRecord
@@ -83,13 +84,26 @@ def _as_cells(column: NDArray) -> list[Any]:
     return [f"{value:.9g}" for value in column.tolist()] if column.dtype == np.float32 else column.tolist()
 
 
+def _figure_in_latex(picture: Picture) -> str:
+    lines = [
+        r"\begin{figure}[htbp]\centering",
+        rf"\includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{{FIGURES}/{picture.name}.pdf}}",
+        rf"\caption{{{latex_text(f'{picture.title}. {picture.caption}')}}}\label{{fig:{picture.name}}}",
+        r"\end{figure}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
 def _write_figures(folder: Path, pictures: list[Picture]) -> None:
     """Folders of format version 1 did not reserve these names, so a file that we did not make is left alone."""
-    for picture in pictures:
+    files = {f"{picture.name}.{kind}": getattr(picture, kind) for picture in pictures for kind in ("pdf", "svg")}
+    if pictures:
         folder.mkdir(exist_ok=True)
-        for kind, content in (("pdf", picture.pdf), ("svg", picture.svg)):
-            if not (path := folder / f"{picture.name}.{kind}").exists() or CREATOR.encode() in path.read_bytes():
-                write_atomically(path, content)
+        head = f"% Made by {CREATOR}. These figures need the package graphicx.\n"
+        files["figures.tex"] = "\n".join([head, *map(_figure_in_latex, pictures)]).encode(errors="replace")
+    for name, content in files.items():
+        if not (path := folder / name).exists() or CREATOR.encode() in path.read_bytes():
+            write_atomically(path, content)
 
 
 def write_report(results: Results) -> None:

@@ -109,7 +109,8 @@ def cautions(results: Results) -> Iterator[str]:
         )
     yield from _constant_predictors(results)
     is_weighted = any(record.settings.get("class_weight") for record in records)
-    if not is_weighted and (unbalanced := {data.dataset: None for data in results.data.values() if data.is_unbalanced}):
+    unbalanced = {results.cases[task].task.label: None for task, data in results.data.items() if data.is_unbalanced}
+    if unbalanced and not is_weighted:
         yield (
             f"The classes of {', '.join(unbalanced)} are unbalanced, and training does not weigh them. "
             "The setting class_weight=balanced weighs them for models and baselines alike."

@@ -25,7 +25,7 @@ def _card(results: Results, task: str, label: str) -> dict[str, Any]:
     card: dict[str, Any] = dict.fromkeys(("curves", "confusion", "attention")) | {
         "label": label,
         "score": f"{with_unit(data.metric)}: {value_and_interval(estimated(results, task, label), data.metric)}",
-        "settings": runs[0].settings | runs[0].noise,
+        "settings": runs[0].settings | runs[0].noise | runs[0].matched,
         "tuned": {
             f"Seed {run.seed}" + f", fold {run.fold}" * (data.n_folds > 1): run.tuned
             for run in runs

@@ -49,6 +49,7 @@ def draw_comparison(results: Results) -> Drawing:
     entrants, n_columns = results.entrants, min(len(results.data), 3 if len(results.data) != 4 else 2)
     size = (4.6 / n_columns if n_columns < 3 else 1.9), 0.75 + 0.2 * len(entrants)
     everything = panels(len(results.data), n_columns, size, margin=PAGE - 4.6, sharey=True)
+    shows_chance = False
     for axes, task in zip(everything, results.data, strict=True):
         for row, entrant in enumerate(entrants):
             if point := _point(results, task, entrant.label):
@@ -58,14 +59,14 @@ def draw_comparison(results: Results) -> Drawing:
         left, right = axes.get_xlim()
         if (chance := _chance(results, task)) is not None and left - (right - left) / 2 < chance:
             axes.axvline(chance, color=GREY, linewidth=0.8, linestyle=":")
+            shows_chance = True
         axes.set(xlabel=_axis_label(results, task), title=short(task, 72 // n_columns + 6))
         axes.grid(axis="x", linewidth=0.4, alpha=0.5)
     everything[0].set_yticks(range(len(entrants)), [short(entrant.label) for entrant in entrants])
     everything[0].set_ylim(len(entrants) - 0.4, -0.6)
-    caption = (
-        f"Means over {seeds(results)}. {interval_method(results)} Models are dark blue, ablations light blue and "
-        "baselines orange. A dotted line marks the score of a model that ignores its input."
-    )
+    ablations = ", ablations light blue" * any(entrant.control_of for entrant in entrants)
+    caption = f"Means over {seeds(results)}. {interval_method(results)} Models are dark blue{ablations} and baselines "
+    caption += "orange." + " A dotted line marks the score of a model that ignores its input." * shows_chance
     return Drawing("Comparison", caption, everything[0].figure)
 
 
