@@ -29,7 +29,7 @@ N_FOLDS = 5
 FILES = {  # each with its column of labels
     "Bank marketing": ("bank-additional.csv", "y"),
     "Breast cancer, original": ("breast-cancer-wisconsin.data", "11"),
-    "Cleveland heart": ("cleveland-with-header.data", None),
+    "Cleveland heart": ("cleveland-with-header.data", "(num) (the predicted attribute)"),
     "German credit": ("credit-g.arff", "class"),
     "E. coli": ("ecoli.data", "9"),
     "Pima diabetes": ("pima.csv", "9"),
@@ -49,16 +49,14 @@ def labelled_tables():
             print(f"{name} is left out: there is no {path}.")
             continue
         with redirect_stderr(StringIO()):
-            data = kf.load_dataset(path, label=label or path.read_text().splitlines()[0].split(",")[-1].strip())
+            data = kf.load_dataset(path, label=label)
         yield name, pd.concat([data.x_train, data.x_test]), np.concatenate([data.y_train, data.y_test])
     for name, load in BUNDLED.items():
         yield name, *load(return_X_y=True)
 
 
 def contestants(kind, linear, boosting, **settings):
-    ours = {
-        name: getattr(kf, name + kind)(random_state=0, verbose=False, **settings) for name in ("EQSAM", "PGKET")
-    }
+    ours = {name: getattr(kf, name + kind)(random_state=0, verbose=False, **settings) for name in ("EQSAM", "PGKET")}
     return ours | {
         "Linear": make_pipeline(RawMatrix(), StandardScaler(), linear.set_params(**settings)),
         "Boosting": make_pipeline(RawMatrix(), boosting.set_params(random_state=0, **settings)),

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 import ketformer as kf
-from ketformer.data.augmentation import shifted
+from ketformer.data.augmentation import WordDropout, shifted
 from ketformer.training.batches import Batches
 from ketformer.training.objective import examples
 
@@ -61,3 +61,11 @@ def test_only_images_are_shifted():
 )
 def test_an_image_is_known_by_its_neighbouring_pixels(samples, is_smooth):
     assert kf.PGKETClassifier().resolve(samples, np.arange(40) % 2).data.is_smooth == is_smooth
+
+
+def test_word_dropout_hides_its_share_of_words_and_keeps_the_padding():
+    words = np.tile([5, 6, 7, 8, 0, 0], (500, 1))
+    drawn = WordDropout(words, 0.3)(np.arange(500), np.random.default_rng(0))
+    assert set(drawn[drawn != words]) == {1}
+    assert (drawn[:, 4:] == 0).all()
+    assert np.mean(drawn[:, :4] == 1) == pytest.approx(0.3, abs=0.03)

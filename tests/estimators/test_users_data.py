@@ -78,3 +78,11 @@ def test_what_a_3d_array_is_read_as(images):
     assert set(map(reading, series)) == {"series"}
     assert (reading(series[0], tokenizer="image"), reading(digits, tokenizer="series")) == ("image", "series")
     assert reading(normal(99, 50), tokenizer="series") == "series"
+
+
+def test_images_with_their_channels_first_are_the_same_images():
+    images, labels = np.random.default_rng(0).integers(256, size=(40, 8, 6, 3)), np.arange(40) % 2
+    moved = np.moveaxis(images, -1, 1)
+    last, first = (kf.PGKETClassifier(epochs=1, random_state=0).fit(each, labels) for each in (images, moved))
+    np.testing.assert_array_equal(first.predict_proba(moved), last.predict_proba(images))
+    np.testing.assert_array_equal(first.predict_proba(images), last.predict_proba(images))

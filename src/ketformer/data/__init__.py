@@ -1,9 +1,9 @@
 """Data sets, and the tokenizers that turn samples into tokens."""
 
-from ketformer.data.augmentation import RandomShifts
+from ketformer.data.augmentation import RandomShifts, WordDropout
 from ketformer.data.datasets import Dataset, load_dataset
 from ketformer.data.sources import SOURCES
 
 DATASET_NAMES = tuple(SOURCES)
 
-__all__ = ["DATASET_NAMES", "Dataset", "RandomShifts", "load_dataset"]
+__all__ = ["DATASET_NAMES", "Dataset", "RandomShifts", "WordDropout", "load_dataset"]

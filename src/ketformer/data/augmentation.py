@@ -1,4 +1,4 @@
-"""Images that are shifted at random, afresh for each batch."""
+"""Samples that change at random, afresh for each batch: images shift, and texts lose words."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+
+from ketformer.data.words import PADDING, UNKNOWN
 
 
 def shifted(images: NDArray, offsets: NDArray) -> NDArray:
@@ -34,3 +36,15 @@ class RandomShifts:
     def __call__(self, rows: NDArray, generator: np.random.Generator) -> NDArray:
         offsets = generator.normal(0, self.spread, (len(rows), 2)).round().astype(int)
         return self.to_inputs(shifted(self.images[rows], offsets))
+
+
+@dataclass(frozen=True, eq=False)
+class WordDropout:
+    """An `augment` that makes each of `words`, rows of word numbers, unknown with the probability `share`."""
+
+    words: NDArray
+    share: float
+
+    def __call__(self, rows: NDArray, generator: np.random.Generator) -> NDArray:
+        words = self.words[rows]
+        return np.where((words != PADDING) & (generator.random(words.shape) < self.share), UNKNOWN, words)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.backends import EXACT, Exact
-from ketformer.data import RandomShifts
+from ketformer.data import RandomShifts, WordDropout
 from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.engine.free_memory import require_memory
 from ketformer.estimators.examples import Examples, Labelled, tokenized
@@ -63,9 +63,11 @@ class Trainer:
 
     def augmenting(self, data: Labelled, tokenizer: Tokenizer) -> Self:
         """A trainer for the examples of `data` alone, which draws them afresh if the settings say so."""
+        dtype = self.settings.dtype
+        if share := self.training.word_dropout:
+            return replace(self, augment=WordDropout(data.examples(tokenizer, dtype).inputs, share))
         if not (spread := self.training.image_shift):
             return self
-        dtype = self.settings.dtype
         return replace(self, augment=RandomShifts(data.samples, spread, lambda x: tokenized(tokenizer, x, dtype)))
 
     def _train(self, module: Any, examples: Examples, **choices: Any) -> tuple[Any, History]:

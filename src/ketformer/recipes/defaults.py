@@ -16,12 +16,17 @@ def batch_size(data: Summary) -> int:
     return 32 if data.n_samples < LARGE else 128
 
 
-def epochs(data: Summary, steps: int = _STEPS) -> int:
+def _steps_per_epoch(data: Summary) -> int:
+    return -(-data.n_samples // batch_size(data))
+
+
+def text_epochs(data: Summary, steps: int = _TEXT_STEPS) -> int:
     """Word vectors soon learn the training texts by heart, so texts stop early, but not before the vectors move."""
-    per_epoch = -(-data.n_samples // batch_size(data))
-    if data.kind == "text":
-        return max(_TEXT_EPOCHS, _TEXT_STEPS // per_epoch)
-    return min(max(steps // per_epoch, 5), 200)
+    return max(_TEXT_EPOCHS, steps // _steps_per_epoch(data))
+
+
+def epochs(data: Summary, steps: int = _STEPS) -> int:
+    return text_epochs(data) if data.kind == "text" else min(max(steps // _steps_per_epoch(data), 5), 200)
 
 
 def fading(data: Summary, past: int) -> float:

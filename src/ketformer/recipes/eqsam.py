@@ -24,10 +24,12 @@ _PAPER = {
     "learning_rate": 0.01,  # the paper gives none
     "weight_decay": 0.0,
     "input_noise": 0.0,
+    "word_dropout": 0.0,
     "calibrate": False,
     "schedule": "constant",
 }
 _WIDE_TOKENS = 6
+_TEXT_STEPS = 500
 
 
 @recipe
@@ -42,7 +44,8 @@ class Pairwise(CircuitRecipe):
         embedding: your own circuit for a token's state, such as a Qiskit `QuantumCircuit`. Its parameters in the
             vector "x" are a token's features, and the rest are weights. It sets `n_qubits`, and replaces `n_layers`.
         feed_forward: your own circuit before the readout. All its parameters are weights.
-        trainable_scale: give each token's angles a trainable scale and offset, as by default. The paper has neither.
+        trainable_scale: give each token's angles a trainable scale and offset, as by default on all but texts.
+            The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
         entangle: False is an ablation with as many weights, in which the embeddings and the feed-forward circuit have
             one-qubit gates only. Free memories and the LCU stay.
@@ -107,16 +110,19 @@ class EQSAM(Pairwise):
         sizes = super().sizes(data, n_tokens, width) | {"temperature": True}
         n_memories = 2 ** (data.readout_wires + 1)
         if _suits_few_qubits(data) and not defaults.is_tabular(data):  # the paper's circuits do as well here
-            return sizes | {"n_memories": n_memories}
+            return sizes | {"n_memories": n_memories, "trainable_scale": data.kind != "text"}
         n_memories = max(n_memories, 8 if data.n_samples < defaults.LARGE else 32)
         return sizes | {"n_memories": n_memories, "free_memories": True, "n_layers": 1}
 
     def training(self, data: Summary) -> Training:
-        noise = 0.2 * defaults.fading(data, 2000) * (data.kind != "text")
+        training = replace(super().training(data), input_noise=0.2 * defaults.fading(data, 2000))
+        if data.kind == "text":  # with words hidden, it can train for longer before it learns the texts by heart
+            dropout, epochs = 0.5 * defaults.fading(data, defaults.SMALL), defaults.text_epochs(data, _TEXT_STEPS)
+            training = replace(training, input_noise=0.0, word_dropout=dropout, epochs=epochs)
         calibrate = self.calibrate
         if calibrate is None and self.temperature is False and data.n_classes in (2, 3):
             calibrate = False  # there is no temperature to set
-        return defaults.calibrating(replace(super().training(data), input_noise=noise), data, calibrate)
+        return defaults.calibrating(training, data, calibrate)
 
 
 def _suits_few_qubits(data: Summary) -> bool:

@@ -64,6 +64,7 @@ class Recipe(ABC):
         input_noise: Gaussian noise on the tokens while training, as a share of the widest feature's spread. Of a
             list, cross-validation on the training samples picks the best.
         image_shift: move each training image by whole pixels, afresh for each batch, with this standard deviation.
+        word_dropout: hide this share of each training text's words, afresh for each batch.
         calibrate: set the trained model's temperature by cross-validation on the training samples. By default, EQSAM
             and the transformers do so on all but large images and texts, and on tables they also try three noises.
         schedule: "cosine", the default, lowers the learning rate to 0 over the run, and "constant" keeps it.
@@ -80,6 +81,7 @@ class Recipe(ABC):
     weight_decay: Amount | None = None
     input_noise: Amount | Sequence[Amount] | None = None
     image_shift: Amount | None = None
+    word_dropout: Annotated[float, Between(0, 1)] | None = None
     calibrate: bool | None = None
     schedule: Schedule | None = None
     patience: Count | None = None
@@ -127,8 +129,9 @@ class Recipe(ABC):
                 "This model reads a fixed set of features, not a sequence of words: its module takes no `mask`. "
                 "`ketformer models` lists the models that take text."
             )
-        if self.image_shift and data.kind != "image":
-            raise ValueError(f'image_shift needs images, but the samples were read as "{data.kind}".')
+        for name, kind in {"image_shift": "image", "word_dropout": "text"}.items():
+            if getattr(self, name) and data.kind != kind:
+                raise ValueError(f'{name} needs {kind}s, but the samples were read as "{data.kind}".')
         preset = self.presets(data).get(getattr(self, "preset", ""), {})
         filled = replace(self, **{name: value for name, value in preset.items() if getattr(self, name) is None})
         given = {name: value for name, value in vars(filled).items() if value is not None}

@@ -50,6 +50,7 @@ class Training:
     weight_decay: float = 0.0
     input_noise: float | Sequence[float] = 0.0
     image_shift: float = 0.0
+    word_dropout: float = 0.0
     calibrate: bool = False
     schedule: Schedule = "cosine"
     patience: int | None = None

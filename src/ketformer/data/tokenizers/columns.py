@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ketformer.data.tokenizers.features import Tokenizer, in_row_chunks, principal_axes, split_among_tokens
-from ketformer.data.tokenizers.reduction import telling_columns
+from ketformer.data.tokenizers.reduction import relevance, telling_columns
 from ketformer.data.tokenizers.scaling import LIMIT, ColumnScaling
+
+_FEW_COLUMNS = 32  # among more, a model would learn the idle ones by heart
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,8 @@ def fit_columns(
     """`n_features` PCA features, or else every column if they fit, or else the telling ones and PCA of the rest."""
     scaling, n_columns, n_places = ColumnScaling.fit(rows), rows.shape[1], math.prod(token_shape)
     if n_features is None and n_columns <= n_places:
+        if n_columns > _FEW_COLUMNS:
+            scaling = scaling.times(relevance(scaling(rows), targets))
         return ColumnTokenizer(scaling, np.arange(n_columns), np.zeros((n_columns, 0)), spread, token_shape)
     scaled = scaling(rows)
     kept = np.zeros(0, int) if n_features else telling_columns(scaled, targets, -(-n_places // 2))

@@ -51,12 +51,16 @@ def _fit_numbers(reading: Reading, request: TokenRequest, samples: NDArray, targ
     return fit_columns(samples.astype(float), columns, shape, spread, request.n_features)
 
 
+def _are_grey_levels(samples: NDArray) -> bool:
+    return samples.dtype.kind in "biu" and 0 <= samples.min() <= samples.max() <= 255
+
+
 def explanation(reading: Reading, request: TokenRequest, samples: Samples) -> str | None:
     """What the user should know about the choices that made their samples into tokens."""
     (n_tokens, width), shape = request.shape, reading.shape
     if reading.kind == "series":
         return f'reading each sample as {shape[0]:,} steps of {shape[1]:,} channels. For images, set tokenizer="image".'
-    if reading.kind == "image" and len(shape) == 2 and not 0 <= samples.min() <= samples.max() <= 255:
+    if reading.kind == "image" and len(shape) == 2 and not _are_grey_levels(samples):
         return f'reading each sample as a grey image of {shape[0]} x {shape[1]}. For series, set tokenizer="series".'
     if reading.kind == "table" and request.n_features is None and shape[0] > n_tokens * width:
         return (

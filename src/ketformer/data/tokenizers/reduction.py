@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn.linear_model import RidgeCV
 
 _FALSE_DISCOVERIES = 0.1  # the expected share of kept columns that only seem to tell
+_LEAST_RELEVANCE = 0.25
 
 
 def _unit_columns(values: NDArray) -> NDArray:
@@ -25,6 +26,16 @@ def telling_columns(scaled: NDArray, targets: NDArray, most: int) -> NDArray:
     p_values = 2 * stats.norm.sf(strongest * np.sqrt(len(scaled))) * correlations.shape[1]
     n_telling = np.sum(stats.false_discovery_control(np.minimum(p_values, 1)) < _FALSE_DISCOVERIES)
     return np.argsort(-strongest, kind="stable")[: min(n_telling, most)]
+
+
+def relevance(scaled: NDArray, targets: NDArray) -> NDArray:
+    """A factor for each column: 1 if it tells. The rest are damped, not dropped, as they may tell in combination.
+
+    The fewer columns tell, the less is to be expected of the others. If none does, there is nothing to prefer.
+    """
+    telling = telling_columns(scaled, targets, n_columns := scaled.shape[1])
+    others = max(np.sqrt(len(telling) / n_columns), _LEAST_RELEVANCE) if len(telling) else 1.0
+    return np.where(np.isin(np.arange(n_columns), telling), 1.0, others)
 
 
 def telling_axes(features: NDArray, targets: NDArray, most: int) -> NDArray:

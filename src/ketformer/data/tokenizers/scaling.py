@@ -1,6 +1,6 @@
 """Bring columns in any units to one bounded scale. Angles wrap around, so no value may lie far out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,9 @@ class ColumnScaling:
         mean, gain = compressed.mean(0), (extent > 0) / np.where(extent > 0, compressed.std(0), 1)
         bounds = (np.array([compressed.min(0), compressed.max(0)]) - mean) * gain
         return cls(median, unit, mean, gain, bounds.clip(-LIMIT, LIMIT))
+
+    def times(self, factors: NDArray) -> Self:
+        return replace(self, gain=self.gain * factors, bounds=self.bounds * factors)
 
     def __call__(self, rows: NDArray) -> NDArray:
         return ((np.arcsinh((rows - self.median) / self.unit) - self.mean) * self.gain).clip(*self.bounds)
