@@ -9,7 +9,9 @@ def trained(seed=0, test_per_class=128, epochs=200):
     data = kf.load_dataset(
         "fashion-mnist", classes=[0, 1, 2], train_per_class=512, test_per_class=test_per_class, random_state=seed
     )
-    model = kf.EQSAMClassifier(preset="paper", trainable_scale=True, schedule="cosine", epochs=epochs, random_state=seed, verbose=False)
+    model = kf.EQSAMClassifier(
+        preset="paper", trainable_scale=True, schedule="cosine", epochs=epochs, random_state=seed, verbose=False
+    )
     return model.fit(data.x_train, data.y_train), data
 
 
