@@ -39,7 +39,7 @@ def cases(rng, number):
     yield lambda *arrays: expect(circuit, *arrays, paulis, "kernel"), angles, start
     yield lambda *arrays: project(circuit, *arrays, "kernel"), angles, start, normal(2**n, 2, few % 50)
 
-    small = random_circuit(rng, m := min(n, 5), int(rng.choice([0, 3, 12])))
+    small = random_circuit(rng, m := min(n, 6), int(rng.choice([0, 3, 12])))
     wires = tuple(rng.permutation(m)[: rng.integers(m + 1)].tolist())
     bases = tuple("".join(rng.choice(list("XYZZ"), len(wires))) for _ in range(2))
     yield lambda own: noisy_probabilities(small, [own], wires, bases, 0.01, "kernel"), normal(batch, 5)

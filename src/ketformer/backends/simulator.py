@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ketformer.backends.keys import KeyStream, fresh_key
-from ketformer.backends.lowering import Executor, Experiment, Measurement, Protocol, Shares
+from ketformer.backends.lowering import Executor, Experiment, Measurement, OverlapTest, Protocol, Shares
+from ketformer.backends.lowering.preparation import is_post_selected, preparation
 from ketformer.backends.lowering.shortcuts import ideal_shares, with_readout_error
 from ketformer.engine.bit_flips import flip_bits
 from ketformer.engine.qubits.evolve import Engine
@@ -55,8 +56,13 @@ class Simulator(Executor):
             return experiment.kept(self.device.readings(experiment, self.engine))
         if self.gate_error is None:
             return ideal_shares(protocol, self.readout_error, self.engine)
-        from ketformer.engine.density import noisy_probabilities  # Numba takes a while to import
+        from ketformer.engine.density import noisy_overlaps, noisy_probabilities  # Numba takes a while to import
 
+        if isinstance(protocol, OverlapTest) and not (protocol.swaps or is_post_selected(protocol.kets)):
+            ket, bra = preparation(protocol.kets), preparation(protocol.bras)
+            readout_error = 0.0 if self.readout_error is None else self.readout_error
+            zero = noisy_overlaps(*ket, *bra, self.gate_error, readout_error, self.engine)
+            return jnp.stack([zero, 1 - zero])[None]
         experiment = protocol.experiment()
         circuit, angles, bases = experiment.circuit, experiment.angles, experiment.measured_bases
         readings = noisy_probabilities(circuit, angles, experiment.measured, bases, self.gate_error, self.engine)

@@ -8,21 +8,23 @@ from numpy.typing import NDArray
 
 from ketformer.engine.density import kernel
 from ketformer.engine.density.memory import require_room
+from ketformer.engine.density.stages import staged
 from ketformer.engine.density.tables import Tables, segment_length
 from ketformer.engine.machine import n_cores
 from ketformer.engine.native.gradients import with_backward
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
 
-_CACHE_BYTES = 2**20  # if all steps' states fit in this, the backward pass keeps them all and runs nothing twice
+_KEPT_BYTES = 2**24  # if all stages' states fit in this, the backward pass keeps them all and needs no segments
 _MAX_SCRATCH = 2**31  # vectors: positions in the scratch memory are 32-bit
 
 
 def _layout(tables: Tables, batch: int) -> tuple[int, int, int, tuple[int, int]]:
-    """Tiles in a chunk, chunks, steps in a segment, and the states that a worker holds going forward and backward."""
-    size, n_steps = 4**tables.n_qubits, len(tables.steps)
-    length = n_steps + 1 if size * n_steps * VECTOR_BYTES <= _CACHE_BYTES else segment_length(n_steps)
-    return *share_out(-(-batch // LANES), min(2 * size * n_steps, 2**30)), length, (2, 3 + length + n_steps // length)
+    """Tiles in a chunk, chunks, stages in a segment, and the states that a worker holds going forward and backward."""
+    size, n_stages = 4**tables.n_qubits, len(staged(tables).stages)
+    length = n_stages if size * n_stages * VECTOR_BYTES <= _KEPT_BYTES else segment_length(n_stages)
+    shares = share_out(-(-batch // LANES), min(2 * size * len(tables.steps), 2**30))
+    return *shares, length, (1, length + -(-n_stages // length))
 
 
 def require_memory(tables: Tables, batch: int, gradients: bool = False) -> None:
@@ -38,14 +40,15 @@ def sweep(
     factors: Float[Array, "permutations 16"],
     angles: Float[Array, "angles batch"],
 ) -> Float[Array, "picks batch"]:
-    size, n_steps, (n_angles, batch) = 4**tables.n_qubits, len(tables.steps), angles.shape
+    (stages, steps, offsets, block_size), (n_angles, batch) = staged(tables), angles.shape
     per_chunk, n_chunks, length, n_states = _layout(tables, batch)
-    sizes = kernel.Sizes(size, n_steps, len(tables.terms), n_angles, len(picks), batch, per_chunk, length)
+    counts = len(stages), len(steps), len(tables.terms), n_angles, len(picks), batch, per_chunk, length
+    slots, scales = tables.slots_and_scales()
+    fixed = [*(np.array(table, np.int32) for table in (stages, steps, slots, offsets, picks)), np.float32(scales)]
 
     def call(work: Callable[..., None], gradients: bool, constants: Array, *arrays: Array) -> list[Array]:
-        slots, scales = tables.slots_and_scales()
-        offsets = np.array([own[:2] for own in tables.permutations], np.int32)
-        fixed = np.array(tables.steps, np.int32), slots, scales.astype(np.float32), offsets, picks.astype(np.int32)
+        n_blocks = 2 + gradients * max(stage.end - stage.first for stage in stages)
+        sizes = kernel.Sizes(4**tables.n_qubits, block_size, n_blocks, *counts)
         return launch(
             work,
             sizes,

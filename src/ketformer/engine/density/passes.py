@@ -5,8 +5,8 @@ A one-wire map is twelve vectors: the rows of Z, X and Y in its transfer matrix.
 
 from ketformer.engine.density.tables import Step
 from ketformer.engine.native.memory import Pointer, inlined, kernel, next_subset, skip
-from ketformer.engine.native.simd import Vector, clear, splat
-from ketformer.engine.native.sums import TERMS, add_all, carry_all
+from ketformer.engine.native.simd import Vector, splat
+from ketformer.engine.native.sums import carry_all
 
 MAP_SIZE, N_PAIRS = 12, 16
 
@@ -65,36 +65,50 @@ def pull_back_map(step: Step, matrix: Pointer, d_new: Pointer, d_old: Pointer) -
 
 
 @kernel
-def map_gradient(step: Step, old: Pointer, d_new: Pointer, d_matrix: Pointer) -> None:
-    """`d_matrix` is room for two maps, of which the first gets the gradient."""
-    base, wholes = 0, skip(d_matrix, MAP_SIZE)
-    clear(d_matrix, 2 * MAP_SIZE)
+def add_map_gradient(step: Step, old: Pointer, d_new: Pointer, sums: Pointer) -> None:
+    """Add one block's share to a long sum: `sums` holds its parts, and then its wholes."""
+    base, row_z, row_x, row_y = 0, _read(sums, 1, 2), _read(skip(sums, 4), 1, 2), _read(skip(sums, 8), 1, 2)
     while True:
-        row_z, row_x, row_y = _read(d_matrix, 1, 2), _read(skip(d_matrix, 4), 1, 2), _read(skip(d_matrix, 8), 1, 2)
-        while True:
-            digit = _read(skip(old, base), step.old_z, step.old_x)
-            _, z, x, y = _read(skip(d_new, base), step.new_z, step.new_x)
-            row_z, row_x, row_y = _add(row_z, z, digit), _add(row_x, x, digit), _add(row_y, y, digit)
-            base = next_subset(base, step.free)
-            if base & TERMS - 1 == 0:
-                break
-        _write(d_matrix, 1, 2, row_z)
-        _write(skip(d_matrix, 4), 1, 2, row_x)
-        _write(skip(d_matrix, 8), 1, 2, row_y)
+        digit = _read(skip(old, base), step.old_z, step.old_x)
+        _, z, x, y = _read(skip(d_new, base), step.new_z, step.new_x)
+        row_z, row_x, row_y = _add(row_z, z, digit), _add(row_x, x, digit), _add(row_y, y, digit)
+        base = next_subset(base, step.free)
         if base == 0:
-            add_all(d_matrix, wholes, MAP_SIZE)
-            return
-        carry_all(wholes, d_matrix, MAP_SIZE)
+            break
+    _write(sums, 1, 2, row_z)
+    _write(skip(sums, 4), 1, 2, row_x)
+    _write(skip(sums, 8), 1, 2, row_y)
+    carry_all(skip(sums, MAP_SIZE), sums, MAP_SIZE)
 
 
 @kernel
-def permute(free: int, targets: Pointer, sources: Pointer, factors: Pointer, old: Pointer, new: Pointer) -> None:
-    """With `targets` and `sources` exchanged, this is its own transpose."""
-    base = 0
+def permute(
+    step: Step, outer: int, targets: Pointer, sources: Pointer, factors: Pointer, old: Pointer, new: Pointer
+) -> None:
+    """With `targets` and `sources` exchanged, this is its own transpose.
+
+    If the first wire's X bit is one of the block's `outer` bits, only the half of the pairs with its value applies.
+    """
+    first = N_PAIRS // 2 if outer & step.old_x else 0
+    for pair in range(first, first + (N_PAIRS // 2 if step.old_x else N_PAIRS), 4):  # four fit in registers
+        source, target, factor = skip(sources, pair), skip(targets, pair), skip(factors, pair)
+        reads = skip(old, source[0]), skip(old, source[1]), skip(old, source[2]), skip(old, source[3])
+        writes = skip(new, target[0]), skip(new, target[1]), skip(new, target[2]), skip(new, target[3])
+        a, b, c, d, base = splat(factor[0]), splat(factor[1]), splat(factor[2]), splat(factor[3]), 0
+        while True:
+            moved = a * reads[0][base], b * reads[1][base], c * reads[2][base], d * reads[3][base]
+            writes[0][base], writes[1][base], writes[2][base], writes[3][base] = moved
+            base = next_subset(base, step.free)
+            if base == 0:
+                break
+
+
+@kernel
+def copy(source: Pointer, source_bits: int, target: Pointer, target_bits: int) -> None:
+    """The coefficients whose numbers lie within one mask, in order, to those within another that has as many bits."""
+    read, written = 0, 0
     while True:
-        read, written = skip(old, base), skip(new, base)
-        for pair in range(N_PAIRS):
-            written[targets[pair]] = factors[pair] * read[sources[pair]]
-        base = next_subset(base, free)
-        if base == 0:
+        target[written] = source[read]
+        read, written = next_subset(read, source_bits), next_subset(written, target_bits)
+        if read == 0:
             return

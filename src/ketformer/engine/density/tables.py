@@ -44,6 +44,7 @@ class Term:
     angle: Slot | None
     matrix: NDArray[np.float64]
     n_gate_errors: int = 0  # they commute with gates, so only their number matters
+    resets: bool = False  # it is the wire's first, and starts from |0>
 
 
 class Permutation(NamedTuple):
@@ -83,7 +84,7 @@ def _light_cone(operations: Iterable[Operation], measured: Collection[int]) -> t
 
 
 def _reset() -> list[Term]:
-    return [Term(None, np.outer([1.0, 1, 0, 0], [1, 0, 0, 0]))]
+    return [Term(None, np.outer([1.0, 1, 0, 0], [1, 0, 0, 0]), resets=True)]
 
 
 class _Builder:
