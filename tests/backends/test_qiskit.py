@@ -75,6 +75,17 @@ def test_a_seeded_sampler_gives_fresh_noise_and_replays_as_a_whole(make):
     np.testing.assert_array_equal(two_jobs(Qiskit(make(), 1000)), [first, second])
 
 
+def test_a_seeded_sampler_of_the_users_own_runs_as_it_is_with_a_warning():
+    class Mine(SamplerV2):
+        def run(self, pubs, *, shots=None):
+            self.was_run = True
+            return super().run(pubs, shots=shots)
+
+    with pytest.warns(UserWarning, match="seeded Mine may repeat"):
+        Qiskit(sampler := Mine(seed=3), 10).probabilities(prepare(ROTATION, np.ones(1)), [0])
+    assert sampler.was_run
+
+
 def test_it_works_under_the_users_own_jit_and_vmap():
     sampler, angles = Provider(), np.float32([[0], [np.pi], [0]])
     backend = Qiskit(sampler, 10)

@@ -1,8 +1,8 @@
 """What can be known of a sampler: its device, whether it is a local simulator, its seed and its earlier jobs."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import warnings
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -53,48 +53,34 @@ def _derived(seed: Any, job_number: int) -> int:
     return int(np.random.default_rng([int(seed), job_number]).integers(2**31))
 
 
-def _reseeded_twin(sampler: Any, job_number: int) -> Any:
-    """These two take a seed only when they are built."""
-    if not isinstance(seed := getattr(sampler, "seed", None), Integral):
-        return None
-    settings = {"default_shots": getattr(sampler, "default_shots", None), "seed": _derived(seed, job_number)}
-    if isinstance(sampler, exact := import_extra("qiskit.primitives").StatevectorSampler):
-        # Given a number, it would start again from that for every circuit.
-        return exact(**settings | {"seed": np.random.default_rng(settings["seed"])})
-    with suppress(ImportError):
-        if isinstance(sampler, aer := import_extra("qiskit_aer.primitives").SamplerV2):
-            return aer.from_backend(device_of(sampler), **settings, options=vars(sampler.options))
-    return None
+def _reseeded_twin(sampler: Any, seed: int) -> Any:
+    """The native simulators take a seed only when they are built."""
+    if isinstance(sampler, import_extra("qiskit.primitives").StatevectorSampler):
+        return type(sampler)(seed=np.random.default_rng(seed))  # from a number, every circuit would start again
+    return type(sampler).from_backend(device_of(sampler), seed=seed, options=vars(sampler.options))
 
 
-@contextmanager
-def _changed(owner: Any, attributes: dict[str, Any]) -> Iterator[None]:
-    before = {name: getattr(owner, name) for name in attributes}
-    try:
-        for name, value in attributes.items():
-            setattr(owner, name, value)
-        yield
-    finally:
-        for name, value in before.items():
-            setattr(owner, name, value)
-
-
-def _seed_change(sampler: Any, job_number: int) -> tuple[Any, dict[str, Any]] | None:
-    if twin := _reseeded_twin(sampler, job_number):
-        return sampler, vars(twin)
+def _seeded_options(sampler: Any) -> Any:
+    """The options of `BackendSamplerV2`, or the simulator's of IBM's sampler, if they hold a seed."""
     options = getattr(sampler, "options", None)
-    for owner in options, getattr(options, "simulator", None):  # BackendSamplerV2's and IBM's
-        if isinstance(seed := getattr(owner, "seed_simulator", None), Integral):
-            return owner, {"seed_simulator": _derived(seed, job_number)}
-    return None
+    owners = options, getattr(options, "simulator", None)
+    return next((own for own in owners if isinstance(getattr(own, "seed_simulator", None), Integral)), None)
 
 
 def submit(sampler: Any, pubs: list[Any], shots: int, job_number: int) -> Any:
     """A seeded sampler would repeat its noise in every job, so each job gets a seed derived from the user's."""
-    if _seed_change(sampler, job_number) is None:
+    if isinstance(seed := getattr(sampler, "seed", None), Integral):
+        if is_native_simulator(sampler):
+            return _reseeded_twin(sampler, _derived(seed, job_number)).run(pubs, shots=shots)
+        warnings.warn(f"A seeded {type(sampler).__name__} may repeat its shot noise in every job.", stacklevel=1)
+    if (options := _seeded_options(sampler)) is None:
         return sampler.run(pubs, shots=shots)
-    with _seeding, _changed(*_seed_change(sampler, job_number)):  # type: ignore[misc]
-        job = sampler.run(pubs, shots=shots)
-        with suppress(Exception):  # its thread reads the seed later. The caller meets any error again.
-            job.result()
-        return job
+    with _seeding:
+        seed, options.seed_simulator = options.seed_simulator, _derived(options.seed_simulator, job_number)
+        try:
+            job = sampler.run(pubs, shots=shots)
+            with suppress(Exception):  # its thread reads the seed later. The caller meets any error again.
+                job.result()
+            return job
+        finally:
+            options.seed_simulator = seed
