@@ -14,24 +14,22 @@ from ketformer.cli.samples import DATA_HELP, Count, OverlapTest, first_samples, 
 _DRAWN_SAMPLES = 6
 
 
-def _figures(estimator: Any, samples: Any, transcript: Any) -> Iterator[tuple[str, Any]]:
+def _figures(estimator: Any, samples: Any, transcript: Any, data: str | None) -> Iterator[tuple[str, Any]]:
     import numpy as np
 
+    from ketformer.data.class_names import CLASS_NAMES
     from ketformer.interop import drawings, photonic
 
     yield "training", drawings.draw_history(estimator.history_)
     if samples is None:
         print("Attention maps need --data.", file=sys.stderr)
     elif hasattr(estimator.model_, "attention"):
-        yield "attention", drawings.draw_attention(estimator, samples[:_DRAWN_SAMPLES])
+        yield "attention", drawings.draw_attention(estimator, samples[:_DRAWN_SAMPLES], CLASS_NAMES.get(data or ""))
     for step, scoring in enumerate(transcript.scorings):
         for head, index in enumerate(np.ndindex(scoring.circuit.gain.shape)):
             yield f"mesh-{step}-{head}", photonic.draw_mesh(scoring.circuit.pick(*index))
-    try:
-        for step, experiment in enumerate(transcript.experiments):
-            yield f"circuit-{step}-{experiment.kind}", drawings.draw_circuit(experiment)
-    except ImportError as error:
-        print(f"The circuits were not drawn. {error}", file=sys.stderr)
+    for step, experiment in enumerate(transcript.experiments):
+        yield f"circuit-{step}-{experiment.kind}", drawings.draw_circuit(experiment)
 
 
 def _as_png(figure: Any) -> bytes:
@@ -133,6 +131,6 @@ def inspect(
     if out is None:
         print("Add --out DIR to draw its circuits, attention maps and training curves.", file=sys.stderr)
     else:
-        figures = _figures(estimator, samples, transcript)
+        figures = _figures(estimator, samples, transcript, data)
         write_folder(out, ((f"{name}.png", _as_png(figure)) for name, figure in figures))
         print(f"The drawings are in {out}.", file=sys.stderr)
