@@ -1,10 +1,13 @@
 """A training step under each kind of noise beside an exact one, and prediction under gate noise beside Aer.
 
 Ours are timed through `fit` and `predict`. Aer gets the same circuits ready-made, and runs its density-matrix method.
+The part "digits" times the first two steps of the default model for ten digits under gate noise, and gives its memory.
 """
 
 import argparse
+import resource
 import sys
+import time
 from functools import partial
 
 import numpy as np
@@ -32,7 +35,9 @@ def classifier(problem, **settings):
 
 
 def training(problem, noise, epochs):
-    model = classifier(problem, epochs=1 if "gate_error" in noise else epochs, backend=kf.backends.Noisy(**noise))
+    model = classifier(
+        problem, epochs=-(-epochs // 32) if "gate_error" in noise else epochs, backend=kf.backends.Noisy(**noise)
+    )
     return model.fit(*problem.data()).epochs * problem.steps_per_epoch, None
 
 
@@ -51,6 +56,16 @@ def on_aer(model, samples):
     return lambda: simulator.run(circuits, shots=1).result().data(0)["probabilities"]
 
 
+def ten_digits():
+    data, backend = kf.load_dataset("digits"), kf.backends.Noisy(gate_error=GATE_ERROR)
+    model = kf.EQSAMClassifier(random_state=0).prepare(data.x_train, data.y_train)
+    for which in ("first step, with compiling", "second step"):
+        began = time.perf_counter()
+        kf.training.train(model.model_, model.tokenize(data.x_train[:32]), data.y_train[:32], epochs=1, backend=backend)
+        seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print(f"ten digits under gate noise, {which}: {duration(seconds)}, and {peak:.2f} GB at most", flush=True)
+
+
 def contestant(name, problem, arguments):
     if name == "steps":
         return serve({job: partial(training, problem, noise, arguments.epochs) for job, noise in NOISES.items()})
@@ -62,7 +77,7 @@ def contestant(name, problem, arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["steps", "aer"], help="steps, aer or both")
+    parser.add_argument("parts", nargs="*", default=["digits", "steps", "aer"], help="any of digits, steps and aer")
     parser.add_argument("--epochs", type=int, default=128)
     parser.add_argument("--samples", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=5)
@@ -74,6 +89,8 @@ def main():
     def commands(*names):
         return {name: [sys.executable, __file__, *sys.argv[1:], "--contestant", name] for name in names}
 
+    if "digits" in arguments.parts:
+        ten_digits()
     if "steps" in arguments.parts:
         seconds = {
             job: own["steps"] for job, own in race(commands("steps"), NOISES, rounds=arguments.rounds)[0].items()

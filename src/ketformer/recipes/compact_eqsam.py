@@ -12,7 +12,7 @@ from ketformer.recipes.recipe import CircuitRecipe, Layers, recipe
 from ketformer.recipes.spec import Summary, Training
 
 _WIDTH, _GRID = 12, 5  # with 5 x 5 tokens, 500 images fit in ten minutes of a large device
-_FEWEST_EPOCHS = 15
+_FEWEST_EPOCHS = 18
 
 
 @recipe
@@ -24,7 +24,7 @@ class CompactEQSAM(CircuitRecipe):
     Args:
         width: the features of a token.
         n_qubits: of every circuit. There are 2 ** n_qubits memories. By default 4, or what the readout needs.
-        n_layers: the layers of the query circuit.
+        n_layers: the layers of the query circuit. By default 12, or 18 from 10,000 samples.
         n_ffn_layers: the layers of the feed-forward circuit.
         entangle: False is an ablation, without CNOTs in the query and feed-forward circuits.
         uniform_attention: an ablation, in which all keys weigh the same. The model then cannot see its input.
@@ -32,7 +32,7 @@ class CompactEQSAM(CircuitRecipe):
 
     width: Count | None = None
     n_qubits: Annotated[int, Between(1, 12)] | None = None
-    n_layers: Layers
+    n_layers: Layers | None = None
     n_ffn_layers: Layers
     entangle: bool
     uniform_attention: bool
@@ -48,7 +48,8 @@ class CompactEQSAM(CircuitRecipe):
         return replace(request, default_tokens=n_tokens, overlap=round(side / math.sqrt(n_tokens) / 3))
 
     def sizes(self, data: Summary, n_tokens: int, width: int) -> dict[str, Any]:
-        return {"n_tokens": n_tokens, "width": width, "n_qubits": max(4, data.readout_wires)}
+        sizes = {"n_tokens": n_tokens, "width": width, "n_qubits": max(4, data.readout_wires)}
+        return sizes if data.n_samples < defaults.LARGE else sizes | {"n_layers": 18}
 
     def training(self, data: Summary) -> Training:
         training = super().training(data)
