@@ -12,8 +12,7 @@ from ketformer.interop import photonic
 from ketformer.interop.folder import check_unused, write_folder
 from ketformer.interop.qasm import to_qasm
 from ketformer.interop.transcripts import model_inputs, module_of, require_circuits, runs, transcribe
-from ketformer.nn import OnWords, Readout
-from ketformer.nn.readout import TargetReadout
+from ketformer.nn import OnWords
 from ketformer.tasks import Regression
 
 FORMAT, FORMAT_VERSION = "ketformer-export", 1
@@ -28,7 +27,7 @@ _QUBIT_NOTES = {
 _LCU_NOTE = (
     "Sums of sums of states are folded into one LCU. If inner sum j gives state i the weight a[j][i], the outer sum "
     "has the weights b, and the Hadamard tests give the states' Gram matrix G, then the LCU gives state i the sum over "
-    "j of b[j] a[j][i] / sqrt(a[j] G a[j]). In attention, a holds the overlaps and b the pooling weights."
+    "j of b[j] a[j][i] / sqrt(a[j] G a[j])."
 )
 _RESULTS = {
     "inverse_test": "The overlap of the pair at the index's last two places is sqrt(P(0)). "
@@ -72,17 +71,9 @@ def _expected(model: Any, outputs: Any) -> dict[str, Any]:
 
 
 def _readout_rule(module: Any) -> str | None:
+    """A module's `readout` may say how the last step gives the outputs."""
     readout = getattr(module.model if isinstance(module, OnWords) else module, "readout", None)
-    if isinstance(readout, TargetReadout):
-        scales, offsets = np.exp(readout.scale.log_scale).tolist(), np.asarray(readout.scale.offset).tolist()
-        terms = ", ".join(map("{!r} * <{}> + {!r}".format, scales, readout.paulis, offsets))
-        return f"The outputs are {terms}, from the last step. Letter w of a Pauli string is for qubit w."
-    if not isinstance(readout, Readout):
-        return None
-    power = "" if readout.log_sharpness is None else f" ** {float(np.exp(readout.log_sharpness))!r}"
-    if readout.n_classes == 3:
-        return f"The classes' probabilities are proportional to P(0){power} of the last step in the bases X, Y and Z."
-    return f"Class k's probability is proportional to P(k){power} of the last step."
+    return readout.rule() if hasattr(readout, "rule") else None
 
 
 def _qubit_files(transcript: Transcript, steps: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:

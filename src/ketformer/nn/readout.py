@@ -46,6 +46,13 @@ class Readout(eqx.Module):
             return jnp.log(scores / scores.sum(-1, keepdims=True))
         return jax.nn.log_softmax(jnp.exp(self.log_sharpness) * jnp.log(scores))
 
+    def rule(self) -> str:
+        """In words, for those who run exported circuits."""
+        power = "" if self.log_sharpness is None else f" ** {float(np.exp(self.log_sharpness))!r}"
+        if self.n_classes == 3:
+            return f"The classes' probabilities are proportional to P(0){power} of the last step in bases X, Y and Z."
+        return f"Class k's probability is proportional to P(k){power} of the last step."
+
     def _scores(self, state: State, backend: Backend) -> Float[Array, "*shape classes"]:
         if self.n_classes > 3:
             probabilities = backend.probabilities(state, range(n_readout_wires(self.n_classes)))
@@ -75,6 +82,12 @@ class TargetReadout(eqx.Module):
 
     def __call__(self, state: State, backend: Backend) -> Float[Array, "*shape targets"]:
         return self.scale(backend.expectations(state, self.paulis))
+
+    def rule(self) -> str:
+        """In words, for those who run exported circuits."""
+        scales, offsets = np.exp(self.scale.log_scale).tolist(), np.asarray(self.scale.offset).tolist()
+        terms = ", ".join(map("{!r} * <{}> + {!r}".format, scales, self.paulis, offsets))
+        return f"The outputs are {terms}, from the last step. Letter w of a Pauli string is for qubit w."
 
 
 def readout(
