@@ -144,6 +144,17 @@ def test_an_interrupted_fit_replays_its_finished_steps():
     assert flaky.shots == clean.shots
 
 
+def test_a_failed_runs_seed_is_kept_until_a_run_of_its_name_ends(journals):
+    def seed_of(drawn, name, sampler=Provider):
+        with Qiskit(sampler()).keeping_seed(drawn, name) as seed:
+            return seed
+
+    with pytest.raises(KeyboardInterrupt), Qiskit(Provider()).keeping_seed(1, "fit"):
+        raise KeyboardInterrupt
+    assert [seed_of(2, "other"), seed_of(3, "fit", SamplerV2), seed_of(4, "fit"), seed_of(5, "fit")] == [2, 3, 1, 5]
+    assert not list(journals.iterdir())
+
+
 def test_nothing_is_sent_if_results_cannot_be_kept(journals):
     journals.write_text("a file")
     with pytest.raises(OSError, match="KETFORMER_JOBS"):

@@ -50,6 +50,10 @@ class Backend(eqx.Module):
         """A context that makes one call of many, where shots cost money. The arrays of `identity` recognise it."""
         return nullcontext()
 
+    def keeping_seed(self, seed: int, name: str) -> AbstractContextManager[int]:
+        """A context that gives `seed`, or that of a failed run of this `name`, whose paid jobs can then be reused."""
+        return nullcontext(seed)
+
     def bind(self, key: PRNGKeyArray) -> "Backend":
         """The backend that draws its noise from `key`."""
         return self

@@ -119,3 +119,6 @@ class Qiskit(Lowering):
         planner = self.connection.planner
         each = (planner.estimate(program_for(own.function, *own.arguments).rounds) * own.times for own in workloads)
         return self.connection.call(sum(each, Estimate()), identity, bar=False)
+
+    def keeping_seed(self, seed: int, name: str) -> AbstractContextManager[int]:
+        return self.connection.keeping_seed(seed, name)

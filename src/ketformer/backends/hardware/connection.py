@@ -94,6 +94,12 @@ class Connection:
             finally:
                 _call.reset(token)
 
+    @contextmanager
+    def keeping_seed(self, seed: int, name: str) -> Iterator[int]:
+        """With another seed, a fit that starts again would ask for other circuits than those in its journal."""
+        with journal_for(None if self.is_local else f"seed-{_digest(name, ())}") as journal:
+            yield journal.first_seed(seed)
+
     def run(self, experiments: Sequence[Experiment]) -> list[NDArray]:
         """Run experiments together. Each gives its outcomes' shares of the shots, shaped (*shape, bases, outcomes)."""
         if not all(np.isfinite(block).all() for own in experiments for block in own.angles):

@@ -16,6 +16,7 @@ from ketformer.backends.hardware.plan import Part
 _TABLES = """
     create table if not exists jobs (round text, id text, parts text);
     create table if not exists counts (round text, task integer, rows blob, counts blob);
+    create table if not exists seeds (seed integer);
     create index if not exists by_round on counts (round);
 """
 
@@ -36,7 +37,14 @@ class Journal:
 
     @property
     def is_empty(self) -> bool:
-        return not self._database.execute("select 1 from jobs union all select 1 from counts limit 1").fetchone()
+        query = "select 1 from jobs union all select 1 from counts union all select 1 from seeds limit 1"
+        return not self._database.execute(query).fetchone()
+
+    def first_seed(self, seed: int) -> int:
+        """The first seed that this journal was ever given."""
+        with self._database:
+            self._database.execute("insert into seeds values (?)", (seed,))
+        return self._database.execute("select seed from seeds order by rowid").fetchone()[0]
 
     def submitted(self, name: str, job_id: str, parts: list[Part]) -> None:
         described = json.dumps([(part.task, np.asarray(part.rows).tolist(), part.copies) for part in parts])
