@@ -9,6 +9,7 @@ import jax
 
 from ketformer.engine.forks import refuse_forked_process
 from ketformer.engine.free_memory import require_memory
+from ketformer.engine.placement import on_cpu, placed
 from ketformer.engine.program_cache import compiled
 
 # By default XLA hands sums to a library too, which is several times slower on them than its own fused loops.
@@ -16,18 +17,19 @@ _CPU_OPTIONS: dict[str, str | bool] = {"xla_cpu_experimental_ynn_fusion_type": "
 
 
 @lru_cache(maxsize=128)
-def _executable(function: Callable[..., Any], structure: Any, signature: tuple[Any, ...], x64: bool) -> Any:
+def _executable(function: Callable[..., Any], structure: Any, signature: tuple[Any, ...], settings: Any) -> Any:
     def on_arrays(*arrays: Any) -> Any:
         supply = iter(arrays)
         leaves = [next(supply) if isinstance(leaf, jax.ShapeDtypeStruct) else leaf for leaf in signature]
         return function(*jax.tree.unflatten(structure, leaves))
 
-    lowered = jax.jit(on_arrays).lower(*(leaf for leaf in signature if isinstance(leaf, jax.ShapeDtypeStruct)))
-    executable = compiled(lowered, _CPU_OPTIONS if jax.default_backend() == "cpu" else None)
-    if usage := executable.memory_analysis():
-        needed = usage.temp_size_in_bytes + usage.output_size_in_bytes
-        require_memory(needed, "This model", "Use fewer qubits, tokens or memories, or a smaller batch_size.")
-    return executable
+    def build() -> Any:
+        lowered = jax.jit(on_arrays).lower(*(leaf for leaf in signature if isinstance(leaf, jax.ShapeDtypeStruct)))
+        return compiled(lowered, _CPU_OPTIONS if on_cpu() else None)
+
+    program = placed(build)
+    require_memory(program.n_bytes, "This model", "Use fewer qubits, tokens or memories, or a smaller batch_size.")
+    return program.run
 
 
 _struct = lru_cache(maxsize=1024)(jax.ShapeDtypeStruct)  # the same object compares at once in the caches here
@@ -52,5 +54,5 @@ def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
 def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
     """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays."""
     refuse_forked_process()
-    executable = _executable(function, *signature(example), jax.enable_x64.value)
+    executable = _executable(function, *signature(example), (jax.enable_x64.value, jax.config.jax_default_device))
     return lambda *arguments: executable(*filter(eqx.is_array, jax.tree.leaves(arguments)))
