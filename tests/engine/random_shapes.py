@@ -45,10 +45,13 @@ def cases(rng, number):
     yield lambda own: noisy_probabilities(small, [own], wires, bases, 0.01, "kernel"), normal(batch, 5)
 
     depth, mask = 1 + width % 50, Mask(causal=bool(rng.random() < 0.5))
-    yield lambda rows, weights: linear(normalised(rows), weights), normal(batch, 2, depth), normal(2, depth, few)
+    dense = normal(batch, 2, depth), normal(2, depth, few)
+    yield lambda rows, weights: linear(normalised(rows, -2 * rows, rectified=number % 2 == 0), weights), *dense
     keys = normal(2, max(more, 1), depth)
     attention = jnp.eye(depth) / depth
     yield lambda *arrays: gaussian_attention(attention, *arrays, mask), normal(batch, depth), keys, keys[..., :3]
+    heads, seen = jnp.stack([attention] * 2), Mask(jnp.asarray(rng.random((batch, 1, 1 + number % 2 * 4, 5)) < 0.7))
+    yield lambda x, v: gaussian_attention(heads, x, x, v, seen), normal(batch, 1, 5, depth), normal(batch, 2, 5, 3)
     yield lambda tokens: gaussian_attention(attention, tokens, tokens, tokens, Mask()), normal(batch + 12, depth)
     mesh = Mesh(depth, int(rng.integers(4)))
     yield lambda own: transfer(mesh, own, 2 * own), normal(few % 50, len(mesh.beamsplitters))

@@ -8,7 +8,7 @@ from ketformer.engine.attention import Mask, gaussian_attention, softmax_attenti
 
 def plain_gaussian(metric, queries, keys, values, allowed):
     differences = queries[..., :, None, :] - keys[..., None, :, :]
-    logits = -0.5 * jnp.einsum("...qki,ij,...qkj->...qk", differences, metric, differences)
+    logits = -0.5 * jnp.einsum("...qki,...ij,...qkj->...qk", differences, metric, differences)
     return jax.nn.softmax(logits, where=allowed) @ values
 
 
@@ -18,9 +18,9 @@ def scene(n_queries, n_keys, depth, width):
     return [rng.normal(size=shape).astype(np.float32) for shape in shapes]
 
 
-# The short kernel in one chunk and in several; the long one within a tile, and over uneven tiles, blocks and chunks.
+# The batch kernel on few keys and on many; the long one within a tile, and over uneven tiles, blocks and chunks.
 @pytest.mark.parametrize(
-    ("n_queries", "n_keys", "depth", "width"), [(4, 3, 5, 2), (5, 4000, 17, 9), (13, 17, 1, 1), (301, 215, 19, 6)]
+    ("n_queries", "n_keys", "depth", "width"), [(4, 3, 5, 2), (5, 3000, 17, 9), (13, 17, 1, 1), (301, 215, 19, 6)]
 )
 @pytest.mark.parametrize("masking", ["none", "padding and causal", "pairs"])
 def test_every_path_has_the_plain_formulas_values_and_gradients(n_queries, n_keys, depth, width, masking, monkeypatch):
@@ -39,6 +39,30 @@ def test_every_path_has_the_plain_formulas_values_and_gradients(n_queries, n_key
         return output, *pull_back(probe)
 
     ours, plain = jax.jit(lambda: (answers(gaussian_attention, mask), answers(plain_gaussian, whole)))()
+    for own, expected in zip(ours, plain, strict=True):
+        np.testing.assert_allclose(own, expected, atol=1e-5 * max(1, abs(expected).max()))
+
+
+# Full and part-filled lanes, and several blocks of queries. A second axis of 1 means that the heads share the array.
+@pytest.mark.parametrize(
+    ("shapes", "masking"),
+    [
+        ([(3, 16, 16), (19, 1, 35, 16), (19, 1, 32, 16), (19, 3, 32, 4)], "padding"),
+        ([(1, 5, 5), (40, 2, 18, 5), (1, 18, 5), (40, 1, 18, 16)], "causal"),
+        ([(2, 3, 3), (2, 2, 4, 3), (2, 1, 5, 3), (2, 2, 5, 2)], "padding"),  # too few sequences to keep heads apart
+    ],
+)
+def test_heads_of_a_batch_have_the_plain_formulas_values_and_gradients(shapes, masking):
+    rng = np.random.default_rng(0)
+    point, (n_queries, depth) = [rng.normal(size=shape).astype(np.float32) for shape in shapes], shapes[1][2:]
+    allowed = np.tri(n_queries, dtype=bool) if masking == "causal" else rng.random((len(point[1]), 1, 1, shapes[2][-2]))
+    mask = Mask(causal=True) if masking == "causal" else Mask(jnp.asarray(allowed > 0.3))
+
+    def answers(attention, mask):
+        output, pull_back = jax.vjp(lambda root, *rest: attention(root.mT @ root / depth**2, *rest, mask), *point)
+        return output, *pull_back(jnp.sin(jnp.arange(output.size)).reshape(output.shape))
+
+    ours, plain = jax.jit(lambda: (answers(gaussian_attention, mask), answers(plain_gaussian, allowed > 0.3)))()
     for own, expected in zip(ours, plain, strict=True):
         np.testing.assert_allclose(own, expected, atol=1e-5 * max(1, abs(expected).max()))
 

@@ -17,7 +17,7 @@ def test_density_matrices_keep_their_digits():
     assert density_error(7) < TOLERANCE
 
 
-@pytest.mark.parametrize("shape", [(1, 50_000), (50_000, 2), (12, 50_000), (50_000, 12)])
+@pytest.mark.parametrize("shape", [(1, 50_000), (50_000, 2), (12, 50_000), (50_000, 12), (4096, 2), (1, 7000)])
 def test_long_attention_keeps_its_digits(shape):
     assert attention_error(*shape) < TOLERANCE
 

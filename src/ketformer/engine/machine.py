@@ -31,7 +31,7 @@ def _groups(controller: str) -> Iterator[Path]:
     """The folders of this process's groups for `controller`, and of all their ancestors that it can see."""
     entries = (line.split(":", 2) for line in _lines(_PROCESS / "cgroup"))
     paths = {name: PurePosixPath(path) for _, names, path in entries for name in names.split(",")}  # "" is version 2
-    for line in _lines(_PROCESS / "mountinfo"):
+    for line in filter(lambda line: " - cgroup" in line, _lines(_PROCESS / "mountinfo")):
         fields = [re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), field) for field in line.split(" ")]
         root, mount, kind, options = fields[3], fields[4], fields[-3], fields[-1].split(",")
         name = "" if kind == "cgroup2" else controller if kind == "cgroup" and controller in options else None

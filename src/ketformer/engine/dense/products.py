@@ -1,97 +1,92 @@
-"""The CPU kernel for a small matrix times many rows. The lanes hold a strip of the matrix's columns."""
+"""The CPU kernel for a small matrix times many rows. The lanes run along a row of the result."""
 
+import jax.numpy as jnp
 from jaxtyping import Array
 
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.memory import Pointer, floats, kernel, skip
-from ketformer.engine.native.products import add_product
-from ketformer.engine.native.simd import LANES, clear, lanes_of
-from ketformer.engine.native.strips import read_columns, read_strip, write_columns, write_strip
-from ketformer.engine.native.sums import TERMS, add_all, carry_all
+from ketformer.engine.native.simd import LANES, clear, lanes_of, splat, vectors
+from ketformer.engine.native.tiles import multiplier
+from ketformer.engine.native.transposes import padded, to_lanes
 
-_BLOCK = 64  # rows at a time
-
-
-@kernel
-def _multiply(
-    result: Pointer, x: Pointer, strips: Pointer, block: Pointer, n_rows: int, n_groups: int, n_in: int, n_out: int
-) -> None:
-    """One group's rows, times its matrix, which is given strip by strip."""
-    for first in range(0, n_rows, _BLOCK):
-        count = min(_BLOCK, n_rows - first)
-        for column in range(0, n_out, LANES):
-            clear(block, count)
-            add_product(
-                block,
-                skip(x, first * n_groups * n_in),
-                n_groups * n_in,
-                1,
-                skip(strips, column // LANES * n_in),
-                count,
-                n_in,
-            )
-            write_strip(skip(result, first * n_groups * n_out + column), block, count, n_groups * n_out, n_out - column)
+_SMALL = 2**16  # multiply-adds
+_BLOCK = 64  # rows at a time, which stay in the cache while each group takes its turn
+_multiply = multiplier("floats", "vectors")
 
 
 @kernel
 def forward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    first, n_groups, n_in, n_out = chunk * sizes[1], sizes[2], sizes[3], sizes[4]
-    n_rows, strips = min(sizes[1], sizes[0] - first), skip(scratch, _BLOCK)
-    for group in range(n_groups):
-        at, weights = first * n_groups + group, skip(floats(buffers[1]), group * n_in * n_out)
-        for column in range(0, n_out, LANES):
-            read_columns(skip(strips, column // LANES * n_in), weights, n_in, n_out, column)
-        x, result = skip(floats(buffers[0]), at * n_in), skip(floats(buffers[2]), at * n_out)
-        _multiply(result, x, strips, scratch, n_rows, n_groups, n_in, n_out)
+    """Takes rows, matrices and biases."""
+    stop, n_groups, n_in, n_out = min((chunk + 1) * sizes[1], sizes[0]), sizes[2], sizes[3], sizes[4] // LANES
+    for first in range(chunk * sizes[1], stop, _BLOCK):
+        for group in range(n_groups):
+            at = first * n_groups + group
+            x = skip(floats(buffers[0]), at * n_in), n_groups * n_in, 1
+            weights = skip(vectors(buffers[1]), group * n_in * n_out), n_out, 1
+            bias, result = skip(vectors(buffers[2]), group * n_out), skip(vectors(buffers[3]), at * n_out)
+            _multiply((result, n_groups * n_out), (bias, 0), x, weights, min(_BLOCK, stop - first), n_out, n_in)
 
 
 @kernel
 def backward_kernel(sizes: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> None:
-    """The matrices' gradient gets a part for each chunk."""
-    first, n_groups, n_in, n_out = chunk * sizes[1], sizes[2], sizes[3], sizes[4]
-    n_rows, strips = min(sizes[1], sizes[0] - first), skip(scratch, _BLOCK)
-    n_wholes = n_in if n_rows > TERMS else 0
+    """Takes rows, matrices and the result's gradient. Gives the rows' gradient, padded to whole vectors, or for each
+    chunk a part of the matrices' gradient and of the biases', or both.
+    """
+    first, n_groups, n_in, width = chunk * sizes[1], sizes[2], sizes[3], sizes[4]
+    n_rows, n_strips, n_out = min(sizes[1], sizes[0] - first), (n_in + LANES - 1) // LANES, width // LANES
+    one, spare, zeros = scratch, skip(scratch, 1), (skip(scratch, 1 + LANES), 0)
+    transposed, step = skip(zeros[0], n_strips + n_out), padded(width)
+    one[0] = splat(1.0)
+    clear(zeros[0], n_strips + n_out)
     for group in range(n_groups):
-        at, weights = first * n_groups + group, skip(floats(buffers[1]), group * n_in * n_out)
-        x, d_result = skip(floats(buffers[0]), at * n_in), skip(floats(buffers[2]), at * n_out)
-        clear(strips, (n_in + LANES - 1) // LANES * n_out)
-        for row in range(n_in):  # the transposed matrix
-            strip = skip(lanes_of(skip(strips, row // LANES * n_out)), row % LANES)
-            for column in range(n_out):
-                strip[column * LANES] = weights[row * n_out + column]
-        _multiply(skip(floats(buffers[3]), at * n_in), d_result, strips, scratch, n_rows, n_groups, n_out, n_in)
-        for column in range(0, n_out, LANES):
-            clear(strips, n_in + n_wholes)
-            for block in range(0, n_rows, _BLOCK):
-                count = min(_BLOCK, n_rows - block)
-                read_strip(
-                    scratch, skip(d_result, block * n_groups * n_out + column), count, n_groups * n_out, n_out - column
-                )
-                add_product(strips, skip(x, block * n_groups * n_in), 1, n_groups * n_in, scratch, n_in, count)
-                if n_wholes and (block + _BLOCK) % TERMS == 0:
-                    carry_all(skip(strips, n_in), strips, n_in)
-            add_all(strips, skip(strips, n_in), n_wholes)
-            d_weights = skip(floats(buffers[4]), (chunk * n_groups + group) * n_in * n_out)
-            write_columns(d_weights, strips, n_in, n_out, column)
+        at, part = first * n_groups + group, chunk * n_groups + group
+        if sizes[5]:
+            for row in range(0, n_in, LANES):
+                weights = skip(floats(buffers[1]), (group * n_in + row) * width)
+                to_lanes(skip(transposed, row // LANES * step), weights, min(LANES, n_in - row), 1, width, spare)
+            d_x = skip(vectors(buffers[3]), at * n_strips), n_groups * n_strips
+            d_result = skip(floats(buffers[2]), at * width), n_groups * width, 1
+            _multiply(d_x, zeros, d_result, (transposed, 1, step), n_rows, n_strips, width)
+        if sizes[6]:
+            x = skip(floats(buffers[0]), at * n_in), 1, n_groups * n_in
+            d_rows = skip(vectors(buffers[2]), at * n_out), n_groups * n_out, 1
+            _multiply((skip(vectors(buffers[4]), part * n_in * n_out), n_out), zeros, x, d_rows, n_in, n_out, n_rows)
+            _multiply(
+                (skip(vectors(buffers[5]), part * n_out), 0), zeros, (lanes_of(one), 0, 0), d_rows, 1, n_out, n_rows
+            )
 
 
-def _launch(x: Array, weights: Array, *d_result: Array) -> list[Array]:
-    (n_groups, n_in, n_out), n_rows = weights.shape, len(x)
-    per_chunk, n_chunks = share_out(n_rows, weights.size * (1 + len(d_result)) / LANES / 2)
-    return launch(
-        backward_kernel if d_result else forward_kernel,
-        [n_rows, per_chunk, n_groups, n_in, n_out],
-        [x, weights, *d_result],
-        [x.shape, (n_chunks, *weights.shape)] if d_result else [(n_rows, n_groups, n_out)],
-        n_chunks=n_chunks,
-        scratch=_BLOCK + n_in + (n_in + LANES) * (n_out + LANES) // LANES,
-    )
+def _whole_vectors(*arrays: Array) -> list[Array]:
+    return [jnp.pad(own, [(0, 0)] * (own.ndim - 1) + [(0, -own.shape[-1] % LANES)]) for own in arrays]
 
 
-def forward(x: Array, weights: Array) -> list[Array]:
-    return _launch(x, weights)
+def forward(x: Array, weights: Array, bias: Array) -> list[Array]:
+    wide = _whole_vectors(weights, bias)
+    per_chunk, n_chunks = share_out(len(x), wide[0].size / LANES / 2)
+    sizes, shape = [len(x), per_chunk, *wide[0].shape], (len(x), *wide[1].shape)
+    (result,) = launch(forward_kernel, sizes, [x, *wide], [shape], n_chunks=n_chunks, scratch=0)
+    return [result[..., : bias.shape[-1]]]
 
 
-def backward(x: Array, weights: Array, _: Array, d_result: Array) -> tuple[Array, Array]:
-    d_x, parts = _launch(x, weights, d_result)
-    return d_x, parts.sum(0)
+def backward(x: Array, weights: Array, bias: Array, _: Array, d_result: Array) -> tuple[Array, ...]:
+    wide = _whole_vectors(weights, d_result)
+    (n_groups, n_in, width), n_strips = wide[0].shape, -(-x.shape[-1] // LANES)
+    # A chunk has enough rows to pay for transposing the matrix, and for its part of the gradient.
+    per_chunk, n_chunks = share_out(-(-len(x) // _BLOCK), _BLOCK * wide[0].size / LANES)
+
+    def gradients(of_rows: bool, of_weights: bool) -> list[Array]:
+        n_rows, n_parts = len(x) * of_rows, n_chunks * of_weights
+        return launch(
+            backward_kernel,
+            [len(x), per_chunk * _BLOCK, n_groups, n_in, width, of_rows, of_weights],
+            [x, *wide],
+            [(n_rows, n_groups, n_strips * LANES), (n_parts, n_groups, n_in, width), (n_parts, n_groups, width)],
+            n_chunks=n_chunks,
+            scratch=1 + LANES + width // LANES + n_strips * (width + 2),
+        )
+
+    if len(x) * wide[0].size <= _SMALL:
+        d_x, *parts = gradients(True, True)
+    else:  # XLA can run two calls at once, or drop one that is unused, as the gradient of a model's input is
+        d_x, parts = gradients(True, False)[0], gradients(False, True)[1:]
+    return d_x[..., :n_in], *(own.sum(0)[..., : bias.shape[-1]] for own in parts)
