@@ -167,23 +167,39 @@ class UniformAttention(Attention):
 
 
 class SoftmaxAttention(Attention):
-    """Scaled dot-product attention (PGKET's Eqs. 25-26). It is classical, so it ignores the backend."""
+    """Scaled dot-product attention (PGKET's Eqs. 25-26). It is classical, so it ignores the backend.
+
+    Args:
+        sharpness: a fixed factor on the logits.
+    """
 
     query: Float[Array, "width width"]
     key: Float[Array, "width width"]
+    sharpness: float = eqx.field(static=True)
 
     def __init__(
-        self, width: int, *, n_heads: int = 1, n_memories: int | None = None, key: PRNGKeyArray | Initial
+        self,
+        width: int,
+        *,
+        n_heads: int = 1,
+        n_memories: int | None = None,
+        sharpness: float = 1.0,
+        key: PRNGKeyArray | Initial,
     ) -> None:
         initial = Initial.of(key)
         super().__init__(width, n_heads, n_memories, initial)
         self.query, self.key = matrix(initial, width, width), matrix(initial, width, width)
+        self.sharpness = sharpness
 
     def attend(self, tokens: Tokens, sources: Tokens, values: Array | None, mask: Mask, backend: Backend) -> Array:
         if values is not None and tokens.shape == sources.shape and sources.shape[-2] == 1 and mask.allowed is None:
             return values  # a lone source gets all the weight
-        queries = split_heads(linear(tokens, self.query * (self.n_heads / len(self.query)) ** 0.5), self.n_heads)
+        factor = self.sharpness * (self.n_heads / len(self.query)) ** 0.5
+        queries = split_heads(linear(tokens, self.query * factor), self.n_heads)
         if tokens.shape[-2] * self.n_heads < sources.shape[-2]:  # then moving the queries is the cheaper order
             queries = _by_head(queries, split_heads(self.key, self.n_heads).mT)
+            if tokens.shape[-2] == 1 and not mask.causal and (values is None or values.shape[-3] == 1):
+                as_tokens = queries.swapaxes(-2, -3)  # a lone token's heads then share one pass over the sources
+                return softmax_attention(as_tokens, sources[..., None, :, :], values, mask).swapaxes(-2, -3)
             return softmax_attention(queries, sources[..., None, :, :], values, mask)
         return softmax_attention(queries, split_heads(linear(sources, self.key), self.n_heads), values, mask)

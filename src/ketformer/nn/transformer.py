@@ -36,10 +36,13 @@ class DecoderBlock(eqx.Module):
     cross_attention: Attention
     feed_forward: FeedForward
 
-    def __init__(self, width: int, n_heads: int, initial: Initial, *, uniform: bool = False) -> None:
-        layer = UniformAttention if uniform else SoftmaxAttention
-        self.masked_attention = layer(width, n_heads=n_heads, key=initial)
-        self.cross_attention = layer(width, n_heads=n_heads, key=initial)
+    def __init__(self, width: int, n_heads: int, initial: Initial, sharpness: float, uniform: bool) -> None:
+        self.masked_attention, self.cross_attention = (
+            UniformAttention(width, n_heads=n_heads, key=initial)
+            if uniform
+            else SoftmaxAttention(width, n_heads=n_heads, sharpness=own, key=initial)
+            for own in (1.0, sharpness)
+        )
         self.feed_forward = FeedForward(width, initial)
 
     def __call__(self, y: Tokens, encoded: Tokens, mask: Allowed | None = None) -> Tokens:
@@ -70,6 +73,8 @@ class Transformer(eqx.Module):
         n_heads: int = 1,
         n_layers: int = 1,
         n_decoder_layers: int = 1,
+        n_decoder_heads: int | None = None,
+        decoder_sharpness: float = 1.0,
         n_memories: int | None = None,
         query_map: bool = False,
         uniform_attention: bool | Literal["encoder"] = False,
@@ -87,7 +92,10 @@ class Transformer(eqx.Module):
             for _ in range(n_layers)
         ]
         everywhere = uniform_attention not in (False, "encoder")
-        self.decoder = [DecoderBlock(n_modes, n_heads, initial, uniform=everywhere) for _ in range(n_decoder_layers)]
+        self.decoder = [
+            DecoderBlock(n_modes, n_decoder_heads or n_heads, initial, decoder_sharpness, everywhere)
+            for _ in range(n_decoder_layers)
+        ]
         self.head = matrix(initial, n_modes, head_width, _INITIAL_GAIN)
         self.head_bias = initial.constant(0.0, head_width)
 
@@ -114,6 +122,8 @@ class TokenTransformer(Transformer):
         n_modes: the width inside the transformer.
         n_layers, n_decoder_layers: the encoder's and the decoder's blocks.
         n_heads, n_memories, query_map: see `PhotonicAttention`.
+        n_decoder_heads: `n_heads` by default.
+        decoder_sharpness: a factor on the logits of the decoder's cross-attention.
         shared_embedding: one embedding matrix for all tokens, as words need. Patches and columns each have their own.
         sinusoidal_positions: in place of a learned vector for each place, which a long sequence would overfit.
         uniform_attention: an ablation, in which every layer weighs all sources alike. With "encoder", the decoder keeps

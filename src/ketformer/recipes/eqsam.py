@@ -7,16 +7,20 @@ from typing import Any, Literal
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.engine.qubits.evolve import check_qubits
+from ketformer.nn.eqsam import n_dense_angles
 from ketformer.nn.own_circuits import AnyCircuit
-from ketformer.recipes import defaults
+from ketformer.recipes import defaults, images, sequences
 from ketformer.recipes.comparison import angle_tokens
-from ketformer.recipes.constraints import Count
+from ketformer.recipes.constraints import Amount, Count
 from ketformer.recipes.recipe import CircuitRecipe, Layers, recipe
 from ketformer.recipes.spec import Summary, Training
 
 _PAPER = {
     "n_qubits": 4,
     "n_layers": 3,  # Table 1 has other counts for each task and number of memories
+    "dense_encoding": False,
+    "patch_overlap": 0,
+    "pooling_sharpness": 0.0,
     "trainable_scale": False,
     "temperature": False,
     "epochs": 200,
@@ -25,11 +29,15 @@ _PAPER = {
     "weight_decay": 0.0,
     "input_noise": 0.0,
     "word_dropout": 0.0,
+    "image_shift": 0.0,
     "calibrate": False,
     "schedule": "constant",
 }
 _WIDE_TOKENS = 6
 _TEXT_STEPS = 500
+_DENSE_LAYERS, _DENSE_SPREAD = 2, 1.2  # most features vary far less than the widest
+_IMAGE_QUBITS, _IMAGE_TOKENS, _IMAGE_WIDTH, _IMAGE_MEMORIES = 6, 9, 20, 128
+_SEQUENCE_MEMORIES = 16
 
 
 @recipe
@@ -38,12 +46,18 @@ class Pairwise(CircuitRecipe):
 
     Args:
         preset: "paper" gives the settings that you leave unset the paper's values, as `reproduce` does.
-        n_qubits: the qubits of a token's state, and so the features of a token.
+        n_qubits: the qubits of a token's state, and without `dense_encoding` also the features of a token.
         n_layers: the layers of each embedding circuit.
         n_ffn_layers: the layers of the feed-forward circuit.
         embedding: your own circuit for a token's state, such as a Qiskit `QuantumCircuit`. Its parameters in the
             vector "x" are a token's features, and the rest are weights. It sets `n_qubits`, and replaces `n_layers`.
         feed_forward: your own circuit before the readout. All its parameters are weights.
+        dense_encoding: every Rx and Ry of the embedding reads a feature, in turn, where the paper has one feature for
+            each qubit. It is the default on sequences, and EQSAM's on large sets of images.
+        token_width: with `dense_encoding`, the features of a token: up to n_qubits * (2 * n_layers + 1).
+        patch_overlap: the pixels by which an image's patches reach into their neighbours.
+        pooling_sharpness: above 0, as on sequences, tokens are pooled by a softmax of their overlaps, which starts this
+            sharp. With 0, each place has a trainable weight, as in the paper.
         trainable_scale: give each token's angles a trainable scale and offset, as by default on all but texts.
             The paper has neither.
         temperature: give two or three classes a trainable temperature, as more always have. The paper has none.
@@ -60,6 +74,10 @@ class Pairwise(CircuitRecipe):
     n_ffn_layers: Layers
     embedding: AnyCircuit
     feed_forward: AnyCircuit
+    dense_encoding: bool | None = None
+    token_width: Count | None = None
+    patch_overlap: images.Pixels | None = None
+    pooling_sharpness: Amount | None = None
     trainable_scale: bool | None = None
     temperature: bool | None = None
     entangle: bool
@@ -73,11 +91,49 @@ class Pairwise(CircuitRecipe):
 
     def tokens(self, data: Summary) -> TokenRequest:
         check_qubits(self.n_qubits or 1)
-        return angle_tokens(self, self.n_qubits, data)
+        request = self._angle_tokens(data)
+        if self._is_dense(data):
+            n_angles = n_dense_angles(*self._dense_circuit(data))
+            width = min(n_angles, _IMAGE_WIDTH)
+            request = replace(request, width=self.token_width, width_name="token_width", spread=_DENSE_SPREAD)
+            request = replace(request, default_width=width, widest=n_angles)
+        elif self.token_width not in (None, request.shape[1]):
+            raise ValueError("token_width needs dense_encoding=True. Otherwise the embedding circuit sets the width.")
+        if data.kind == "sequence":
+            request = sequences.step_by_step(request, data, request.widest or request.default_width)
+        overlap = self.patch_overlap if self._suits_dense(data) else self.patch_overlap or 0
+        return images.overlapping(request, data, overlap)
 
     def sizes(self, data: Summary, n_tokens: int, width: int) -> dict[str, Any]:
-        check_qubits(self.n_qubits or width)
-        return {"n_tokens": n_tokens, "n_qubits": self.n_qubits or width}
+        sizes: dict[str, Any] = {"n_tokens": n_tokens, "n_qubits": self.n_qubits or width}
+        if self._is_dense(data):
+            n_qubits, n_layers = self._dense_circuit(data)
+            sizes |= {"dense_encoding": True, "token_width": width, "n_qubits": n_qubits, "n_layers": n_layers}
+        if data.kind == "sequence":
+            sizes |= {"shared_embedding": True, "pooling_sharpness": 2 * math.sqrt(n_tokens), "temperature": True}
+        check_qubits(sizes["n_qubits"])
+        return sizes
+
+    def training(self, data: Summary) -> Training:
+        training = super().training(data)
+        return sequences.training(training, data) if data.kind == "sequence" else training
+
+    def _angle_tokens(self, data: Summary) -> TokenRequest:
+        return angle_tokens(self, self.n_qubits, data)
+
+    def _suits_dense(self, data: Summary) -> bool:
+        return data.kind == "sequence"
+
+    def _is_dense(self, data: Summary) -> bool:
+        return self._suits_dense(data) and not self.embedding if self.dense_encoding is None else self.dense_encoding
+
+    def _dense_circuit(self, data: Summary) -> tuple[int, int]:
+        """Its qubits and layers."""
+        n_qubits = self.n_qubits or max(_IMAGE_QUBITS if data.kind == "image" else 4, data.readout_wires)
+        n_layers = _DENSE_LAYERS
+        if data.kind == "sequence":  # enough for a step's channels
+            n_layers = min(max(1, math.ceil((data.shape[1] / n_qubits - 1) / 2)), 4)
+        return n_qubits, n_layers if self.n_layers is None else self.n_layers
 
 
 @recipe
@@ -97,8 +153,13 @@ class EQSAM(Pairwise):
     def presets(self, data: Summary) -> dict[str, dict[str, Any]]:
         return {"paper": super().presets(data)["paper"] | {"n_memories": 4, "free_memories": False}}
 
-    def tokens(self, data: Summary) -> TokenRequest:
-        request = replace(super().tokens(data), most_tokens=64)
+    def _suits_dense(self, data: Summary) -> bool:
+        return super()._suits_dense(data) or images.are_many(data)
+
+    def _angle_tokens(self, data: Summary) -> TokenRequest:
+        request = replace(super()._angle_tokens(data), most_tokens=64)
+        if images.are_many(data):
+            return replace(request, default_tokens=_IMAGE_TOKENS, default_width=_IMAGE_QUBITS)
         if _suits_few_qubits(data):
             return request
         n_qubits = 6 if data.n_samples < defaults.LARGE else 8
@@ -109,16 +170,22 @@ class EQSAM(Pairwise):
     def sizes(self, data: Summary, n_tokens: int, width: int) -> dict[str, Any]:
         sizes = super().sizes(data, n_tokens, width) | {"temperature": True}
         n_memories = 2 ** (data.readout_wires + 1)
-        if _suits_few_qubits(data) and not defaults.is_tabular(data):  # the paper's circuits do as well here
+        if self._suits_dense(data):
+            fewest = _SEQUENCE_MEMORIES if data.kind == "sequence" else _IMAGE_MEMORIES
+        elif _suits_few_qubits(data) and not defaults.is_tabular(data):  # the paper's circuits do as well here
             return sizes | {"n_memories": n_memories, "trainable_scale": data.kind != "text"}
-        n_memories = max(n_memories, 8 if data.n_samples < defaults.LARGE else 32)
-        return sizes | {"n_memories": n_memories, "free_memories": True, "n_layers": 1}
+        else:
+            fewest = 8 if data.n_samples < defaults.LARGE else 32
+        return {"n_layers": 1} | sizes | {"n_memories": max(n_memories, fewest), "free_memories": True}
 
     def training(self, data: Summary) -> Training:
-        training = replace(super().training(data), input_noise=0.2 * defaults.fading(data, 2000))
+        noise = 0.2 * defaults.fading(data, 2000) * (data.kind not in ("text", "sequence"))
+        training = replace(super().training(data), input_noise=noise)
+        if images.are_many(data):
+            training = replace(images.training(training, data), learning_rate=0.03)
         if data.kind == "text":  # with words hidden, it can train for longer before it learns the texts by heart
             dropout, epochs = 0.5 * defaults.fading(data, defaults.SMALL), defaults.text_epochs(data, _TEXT_STEPS)
-            training = replace(training, input_noise=0.0, word_dropout=dropout, epochs=epochs)
+            training = replace(training, word_dropout=dropout, epochs=epochs)
         calibrate = self.calibrate
         if calibrate is None and self.temperature is False and data.n_classes in (2, 3):
             calibrate = False  # there is no temperature to set

@@ -2,11 +2,11 @@
 
 from ketformer import nn
 from ketformer.recipes.recipe import recipe
-from ketformer.recipes.transformer import Transformer
+from ketformer.recipes.transformer import DistanceTransformer
 
 
 @recipe
-class GKSAM(Transformer):
+class GKSAM(DistanceTransformer):
     """PGKET with a free matrix in place of the optical circuit. It is classical, and ignores the backend."""
 
     module = nn.GKSAM

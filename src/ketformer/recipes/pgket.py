@@ -2,11 +2,11 @@
 
 from ketformer import nn
 from ketformer.recipes.recipe import recipe
-from ketformer.recipes.transformer import Transformer
+from ketformer.recipes.transformer import DistanceTransformer
 
 
 @recipe
-class PGKET(Transformer):
+class PGKET(DistanceTransformer):
     """A transformer whose encoder scores pairs of tokens with a photonic circuit. Each head has a mesh of its own.
 
     Args:
