@@ -1,7 +1,6 @@
 """The classical pieces of a transformer block."""
 
 import equinox as eqx
-import jax
 from jaxtyping import Array, Float
 
 from ketformer.engine.dense import linear, normalised
@@ -20,7 +19,7 @@ class Affine(eqx.Module):
         self.weights, self.bias = matrix(initial, n_inputs, n_outputs), initial.constant(0.0, n_outputs)
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
-        return linear(x, self.weights) + self.bias
+        return linear(x, self.weights, self.bias)
 
 
 class LayerNorm(eqx.Module):
@@ -41,4 +40,4 @@ class FeedForward(Affine):
         super().__init__(width, width, initial)
 
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
-        return normalised(x + jax.nn.relu(super().__call__(x)))
+        return normalised(x, super().__call__(x), rectified=True)

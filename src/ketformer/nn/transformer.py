@@ -26,7 +26,7 @@ class EncoderBlock(eqx.Module):
     feed_forward: FeedForward
 
     def __call__(self, x: Tokens, backend: Backend, mask: Allowed | None = None) -> Tokens:
-        return self.feed_forward(normalised(x + self.attention(x, backend, mask=mask)))
+        return self.feed_forward(normalised(x, self.attention(x, backend, mask=mask)))
 
 
 class DecoderBlock(eqx.Module):
@@ -50,8 +50,8 @@ class DecoderBlock(eqx.Module):
 
     def finish(self, y: Tokens, attended: Tokens, encoded: Tokens, mask: Allowed | None) -> Tokens:
         """All that follows the masked attention."""
-        y = normalised(y + attended)
-        return self.feed_forward(normalised(y + self.cross_attention(y, sources=encoded, mask=mask)))
+        y = normalised(y, attended)
+        return self.feed_forward(normalised(y, self.cross_attention(y, sources=encoded, mask=mask)))
 
 
 class Transformer(eqx.Module):
@@ -110,7 +110,7 @@ class Transformer(eqx.Module):
         return self.output(y)
 
     def output(self, y: Tokens) -> Float[Array, "*batch tokens outputs"]:
-        return linear(y, self.head) + self.head_bias
+        return linear(y, self.head, self.head_bias)
 
 
 class TokenTransformer(Transformer):
@@ -171,7 +171,7 @@ class TokenTransformer(Transformer):
     def embed(self, tokens: Float[Array, "*batch tokens token_width"]) -> Tokens:
         """Eq. 19."""
         positions = self.positions() if isinstance(self.positions, ScaledPositions) else self.positions
-        return linear(tokens, self.embedding) + positions
+        return linear(tokens, self.embedding, positions)
 
 
 class SoftmaxTransformer(TokenTransformer):
