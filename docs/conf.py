@@ -13,12 +13,12 @@ html_theme, html_title, html_show_copyright = "furo", "ketformer", False
 myst_enable_extensions, myst_heading_anchors = ["dollarmath"], 3
 
 default_role = "literal"
-autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request"}
+autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request, recipe_class"}
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # the usual style drops the underscore of classes_
 
 _CODE_OR_MARKUP = re.compile(r"(`[^`]*`)|([|*]|(?<=\w)_(?![\w:]))")
 _EXAMPLE = """data = kf.load_dataset({data})

@@ -40,7 +40,7 @@ def _labels(array: NDArray, n_samples: int) -> NDArray:
 
 
 def _without_one_hot(parts: list[Part]) -> Parts:
-    """Only if every split is one-hot: a few samples with several labels may have one each by luck."""
+    """Decode one-hot labels only if every split has them, as a small multi-label split may look one-hot."""
     matrices = [part.labels for part in parts if part.labels is not None and part.labels.ndim == 2]
     if all(np.isin(each, (0, 1)).all() and (each.sum(1) == 1).all() for each in matrices):
         parts = [p if p.labels is None or p.labels.ndim == 1 else p._replace(labels=p.labels.argmax(1)) for p in parts]
@@ -55,7 +55,7 @@ def _part(samples: NDArray, labels: NDArray | None) -> Part:
 
 
 def read_npy(path: Path) -> Parts:
-    """Mapped rather than read."""
+    """The file is memory-mapped, not read."""
     with reading(path):
         samples = np.lib.format.open_memmap(path, mode="r")
     return _part(samples, None), None

@@ -84,12 +84,12 @@ def _split(train: Part, test: Part | None, wanted: str | None) -> Labelled:
     if task == CLASSIFICATION:
         _check_classes(labels, test.labels if test else None)
     elif wanted is None:
-        tell(f"going by the labels, the task is {task}.")
+        tell(f"judging by the labels, the task is {task}.")
     if test is None:
         is_test = held_out(train.samples, labels if task == CLASSIFICATION else None)
         tell(
             f"found no labelled test split, so {is_test.sum():,} samples are held out: a fifth"
-            f"{' of each class' * (task == CLASSIFICATION)}, with the copies of a sample on one side."
+            f"{' of each class' * (task == CLASSIFICATION)}, with duplicates kept on the same side."
         )
         return Labelled(train.rows(np.flatnonzero(~is_test)), train.rows(np.flatnonzero(is_test)), task, True)
     if train.samples.shape[1:] != test.samples.shape[1:]:

@@ -26,7 +26,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    if (real := folder.resolve()) in above:  # a link that leads back
+    if (real := folder.resolve()) in above:  # a symbolic link that makes a loop
         return []
     nested = (_files(path, (*above, real)) if path.is_dir() else [path] for path in _entries(folder))
     return [file for files in nested for file in files]

@@ -15,7 +15,7 @@ from ketformer.data.notes import tell
 
 LONGEST_SIDE = 64  # a model sees a few features of each patch, which more pixels would not change
 
-# Not all that Pillow opens: it hands PostScript to a program that runs it.
+# Pillow opens more formats, but it would hand PostScript to a program that runs it.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _WHITE = {"I": 65_535, "F": 1}  # by the first letter of a mode that has more than 8 bits
 _ORIENTATION, _ON_ITS_SIDE = 0x0112, (5, 6, 7, 8)
@@ -25,7 +25,7 @@ _ORIENTATION, _ON_ITS_SIDE = 0x0112, (5, 6, 7, 8)
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         # Pillow warns of flaws in metadata, and of sizes that our own limit judges.
-        # Given a path, it would map a turned TIFF into memory with its sides swapped.
+        # Given a path, it would map a rotated TIFF into memory with its sides swapped.
         with (
             warnings.catch_warnings(action="ignore"),
             path.open("rb") as file,

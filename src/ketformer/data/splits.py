@@ -52,7 +52,7 @@ def _shuffled_groups(samples: Samples, classes: NDArray | None, seed: int) -> tu
     """Each sample's group of copies, and each group's class, random rank in that class and the class's size."""
     strata = _strata(classes, len(samples))
     firsts, groups = np.unique(first_copies(samples, classes), return_inverse=True)
-    if len(firsts) == len(np.unique(strata[firsts])):  # no class has two different samples to part
+    if len(firsts) == len(np.unique(strata[firsts])):  # no class has two different samples to separate
         firsts = groups = np.arange(len(samples))
     order = np.random.RandomState(seed).permutation(len(firsts))  # this generator's stream is frozen
     return groups, strata[firsts], *_ranks(strata[firsts], order)

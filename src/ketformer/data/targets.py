@@ -1,4 +1,4 @@
-"""Tell from labels which task they pose."""
+"""Infer the task from the labels."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -30,7 +30,7 @@ def read_lines(path: Path) -> list[str]:
 
 
 def _commonest(widths: list[int]) -> tuple[float, int]:
-    """The share of the commonest width, and that width."""
+    """The fraction of rows that have the commonest width, and that width."""
     return max(((count / len(widths), width) for width, count in Counter(widths).items()), default=(1, 1))
 
 

@@ -31,7 +31,7 @@ class Column(NamedTuple):
 
     @property
     def width(self) -> int:
-        """One feature tells two categories apart."""
+        """The number of features. Two categories need only one."""
         if self.kind == "category":
             return len(self.categories) - (len(self.categories) == 2)
         return len(self.topics[0]) if self.kind == "text" else 1 + self.marks_empty

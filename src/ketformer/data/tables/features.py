@@ -51,7 +51,7 @@ def _are_sample_codes(values: NDArray, table: Table) -> bool:
 
 
 def _numbers_rows(cells: pd.Series, table: Table) -> bool:
-    """Where rows were ever sorted by class, their numbers would give the label away."""
+    """Whether the column only numbers the rows. If they were ever sorted by class, it would leak the label."""
     is_first = cells.name == table.cells.columns[0] and cells.name in table.unnamed
     values = cells.to_numpy()
     if table.has_header:

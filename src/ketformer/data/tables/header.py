@@ -19,7 +19,7 @@ def _column(rows: Rows, place: int) -> list[str]:
 
 
 def _n_known(row: list[str], below: Rows, keys: Collection[str]) -> int:
-    """A `y` that stands again in its column is a value."""
+    """Count the row's expected names. One that recurs in its column, such as `y`, is a value and not a name."""
     places = [place for place, cell in enumerate(row) if column_key(cell) in keys][:_JUDGED_COLUMNS]
     return sum(_column(below, place).count(row[place]) < 2 for place in places)
 

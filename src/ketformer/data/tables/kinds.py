@@ -40,7 +40,7 @@ def _present(texts: list[str]) -> NDArray:
 
 
 def decimal_marks(cells: pd.Series) -> set[str]:
-    """The mark that a column proves, if any."""
+    """The decimal mark, if only one fits all of the column's numbers."""
     if cells.dtype.kind in _NUMERIC:
         return {"."} if has_fractions(cells.to_numpy()) else set()
     texts = [text for text in distinct(cells.iloc[: 10 * _JUDGED])[1] if not is_missing(text)][:_JUDGED]
@@ -124,6 +124,6 @@ def is_categorical(cells: pd.Series) -> bool:
 
 
 def mostly_differ(cells: pd.Series) -> bool:
-    """As names, remarks and measurements do, and categories do not."""
+    """Whether most values are distinct, as names, remarks and measurements are, and categories are not."""
     n_distinct, n_filled = cells.nunique(), cells.count()
     return n_distinct > max(FEW, n_filled / 2) or n_distinct == n_filled > FEW / 2

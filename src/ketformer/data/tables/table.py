@@ -63,7 +63,7 @@ def _filled_rows(rows: Iterable[list[str]], first: int, width: int, numbers: lis
 
 
 def _numbers_or_text(texts: NDArray, is_text: bool) -> NDArray:
-    """A short cut for plain numbers. `typed` reads all others."""
+    """A shortcut for plain numbers. `typed` reads all others."""
     with suppress(ValueError):
         if not is_text and (np.strings.find(texts, "_") < 0).all():  # Python reads 2024_01 as a number
             return np.where((texts == "") | (texts == "NA") | (texts == "?"), "nan", texts).astype(float)
@@ -100,7 +100,7 @@ def _under_header(rows: Iterator[list[str]], expected: Collection[str], as_text:
 def read_table(path: Path, expected: Collection[str], as_text: Collection[str], splits_words: bool = True) -> Table:
     """`expected` names help to find the header. Columns named in `as_text` keep their spelling, as 007 does.
 
-    Without `splits_words` a single space parts no columns, for a file that may be one column of text.
+    Without `splits_words` a single space separates no columns, as the file may be one column of text.
     """
     limits.TABLE_BYTES.check(path.stat().st_size)
     if (suffix := path.suffix.lower()) in RECORDS:
