@@ -140,7 +140,7 @@ class Estimator(Settings, ABC):
         examples = data.examples(self.tokenizer_, self.dtype)
         held = validation.examples(self.tokenizer_, self.dtype) if validation else None
         fitting.check_outputs(self.model_, examples.inputs, spec.data.n_outputs)
-        trainer = fitting.Trainer(self.task_, spec.training, self, self.seed_)
+        trainer = fitting.Trainer(self.task_, spec.training, self, self.seed_, spec.tokens.spread)
         noise, sharpness = spec.training.input_noise, 1.0
         if continues and np.ndim(noise):
             noise = self.training_.input_noise if getattr(self, "training_", None) else np.median(noise)
@@ -148,7 +148,8 @@ class Estimator(Settings, ABC):
             _, noise, sharpness = calibrated(trainer, self.model_, data, tokenizer_for)
         self.training_ = replace(spec.training, input_noise=noise)
         trainer = replace(trainer, training=self.training_).augmenting(data, self.tokenizer_)
-        module, self.history_ = trainer.trained(self.model_, examples, held, warms_up=not continues)
+        module = self.model_ if continues else trainer.started(self.model_, examples)
+        module, self.history_ = trainer.trained(module, examples, held, warms_up=not continues)
         was_cut_short = self.history_.epochs < spec.training.epochs and spec.training.patience is None
         if spec.training.calibrate and not (continues or was_cut_short):
             module = sharpened(module, sharpness)

@@ -15,6 +15,8 @@ from ketformer.data.tokenizers.features import Tokenizer
 from ketformer.engine.free_memory import require_memory
 from ketformer.estimators.examples import Examples, Labelled, tokenized
 from ketformer.estimators.settings import Settings
+from ketformer.estimators.word_vectors import with_counted_vectors
+from ketformer.nn import OnWords
 from ketformer.nn.circuit_weights import is_classical
 from ketformer.recipes.recipe import Recipe
 from ketformer.recipes.spec import Spec, Training
@@ -52,6 +54,18 @@ def check_outputs(module: Any, tokens: NDArray, n_outputs: int) -> None:
 
 
 @dataclass(frozen=True)
+class _Unfrozen:
+    """From a module to the mask of its weights that train. Equal ones share a compiled program."""
+
+    frozen_circuits: bool
+    frozen_words: bool
+
+    def __call__(self, module: Any) -> Any:
+        mask = is_classical(module) if self.frozen_circuits else jax.tree.map(lambda _: True, module)
+        return eqx.tree_at(lambda own: own.vectors, mask, False) if self.frozen_words else mask
+
+
+@dataclass(frozen=True)
 class Trainer:
     """Hands an estimator's settings to the training loop. Examples are tokens, targets and weights."""
 
@@ -59,6 +73,7 @@ class Trainer:
     training: Training
     settings: Settings
     seed: int
+    spread: float  # of the tokens
     augment: Augment | None = None
 
     def augmenting(self, data: Labelled, tokenizer: Tokenizer) -> Self:
@@ -70,11 +85,18 @@ class Trainer:
             return self
         return replace(self, augment=RandomShifts(data.samples, spread, lambda x: tokenized(tokenizer, x, dtype)))
 
+    def started(self, module: Any, examples: Examples) -> Any:
+        """With the initial weights that come from the examples."""
+        if self.training.word_vectors == "random" or not isinstance(module, OnWords):
+            return module
+        return with_counted_vectors(module, examples, self.spread, self.seed)
+
     def _train(self, module: Any, examples: Examples, **choices: Any) -> tuple[Any, History]:
         training, (tokens, targets, weights) = self.training, examples
         if training.frozen_circuits and all(jax.tree.leaves(is_classical(module))):
             raise ValueError("frozen_circuits needs a module that names some of its fields in `circuit_weights`.")
         (noise,) = np.atleast_1d(training.input_noise).tolist()
+        frozen = training.frozen_circuits, training.word_vectors == "frozen" and isinstance(module, OnWords)
         return train(
             module,
             tokens,
@@ -82,7 +104,7 @@ class Trainer:
             loss=self.task.loss,
             accuracy=self.task.accuracy,
             sample_weight=weights,
-            trainable=is_classical if training.frozen_circuits else None,
+            trainable=_Unfrozen(*frozen) if any(frozen) else None,
             batch_size=training.batch_size,
             learning_rate=training.learning_rate,
             schedule=training.schedule,
@@ -99,6 +121,7 @@ class Trainer:
         backend, patience = self.settings.backend, self.training.patience
         backend = backend if isinstance(backend, Exact) else EXACT
         stopping = {"patience": patience, "validation": held_out} if patience else {}
+        module = self.started(module, examples)
         module, _ = self._train(
             module, examples, epochs=self.training.epochs, backend=backend, progress=False, **stopping
         )

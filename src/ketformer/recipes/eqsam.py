@@ -9,7 +9,7 @@ from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.engine.qubits.evolve import check_qubits
 from ketformer.nn.eqsam import n_dense_angles
 from ketformer.nn.own_circuits import AnyCircuit
-from ketformer.recipes import defaults, images, sequences
+from ketformer.recipes import defaults, images, sequences, texts
 from ketformer.recipes.comparison import angle_tokens
 from ketformer.recipes.constraints import Amount, Count
 from ketformer.recipes.recipe import CircuitRecipe, Layers, recipe
@@ -30,11 +30,11 @@ _PAPER = {
     "input_noise": 0.0,
     "word_dropout": 0.0,
     "image_shift": 0.0,
+    "word_vectors": "random",
     "calibrate": False,
     "schedule": "constant",
 }
 _WIDE_TOKENS = 6
-_TEXT_STEPS = 500
 _DENSE_LAYERS, _DENSE_SPREAD = 2, 1.2  # most features vary far less than the widest
 _IMAGE_QUBITS, _IMAGE_TOKENS, _IMAGE_WIDTH, _IMAGE_MEMORIES = 6, 9, 20, 128
 _SEQUENCE_MEMORIES = 16
@@ -183,9 +183,8 @@ class EQSAM(Pairwise):
         training = replace(super().training(data), input_noise=noise)
         if images.are_many(data):
             training = replace(images.training(training, data), learning_rate=0.03)
-        if data.kind == "text":  # with words hidden, it can train for longer before it learns the texts by heart
-            dropout, epochs = 0.5 * defaults.fading(data, defaults.SMALL), defaults.text_epochs(data, _TEXT_STEPS)
-            training = replace(training, word_dropout=dropout, epochs=epochs)
+        elif data.kind == "text":
+            training = texts.for_circuit(training, data)
         calibrate = self.calibrate
         if calibrate is None and self.temperature is False and data.n_classes in (2, 3):
             calibrate = False  # there is no temperature to set

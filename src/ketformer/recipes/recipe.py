@@ -18,7 +18,7 @@ from ketformer.data.words import WordTokenizer
 from ketformer.engine.qubits.evolve import MAX_QUBITS
 from ketformer.recipes import defaults, own_circuits
 from ketformer.recipes.constraints import Amount, Between, Count
-from ketformer.recipes.spec import Spec, Summary, Training
+from ketformer.recipes.spec import Spec, Summary, Training, WordVectors
 from ketformer.training.loop import Schedule
 
 T = TypeVar("T", bound="Recipe")
@@ -65,6 +65,8 @@ class Recipe(ABC):
             list, cross-validation on the training samples picks the best.
         image_shift: move each training image by whole pixels, afresh for each batch, with this standard deviation.
         word_dropout: hide this share of each training text's words, afresh for each batch.
+        word_vectors: "random" ones start near zero. "counted" ones start from the mean label of the training texts
+            that hold each word, and "frozen" ones stay there.
         calibrate: set the trained model's temperature by cross-validation on the training samples. By default, EQSAM
             and the transformers do so on all but large images and texts, and on tables they also try three noises.
         schedule: "cosine", the default, lowers the learning rate to 0 over the run, and "constant" keeps it.
@@ -82,6 +84,7 @@ class Recipe(ABC):
     input_noise: Amount | Sequence[Amount] | None = None
     image_shift: Amount | None = None
     word_dropout: Annotated[float, Between(0, 1)] | None = None
+    word_vectors: WordVectors | None = None
     calibrate: bool | None = None
     schedule: Schedule | None = None
     patience: Count | None = None

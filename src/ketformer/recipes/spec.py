@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ketformer.data.tokenizers.reading import Kind
 from ketformer.data.tokenizers.request import TokenRequest
 from ketformer.nn.readout import n_readout_wires
 from ketformer.training.loop import Schedule
+
+WordVectors = Literal["random", "counted", "frozen"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,7 @@ class Training:
     input_noise: float | Sequence[float] = 0.0
     image_shift: float = 0.0
     word_dropout: float = 0.0
+    word_vectors: WordVectors = "random"
     calibrate: bool = False
     schedule: Schedule = "cosine"
     patience: int | None = None

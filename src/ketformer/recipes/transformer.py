@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
-from ketformer.recipes import defaults, images, sequences
+from ketformer.recipes import defaults, images, sequences, texts
 from ketformer.recipes.constraints import Between, Count
 from ketformer.recipes.recipe import Recipe, SomeLayers, recipe
 from ketformer.recipes.spec import Summary, Training
@@ -22,6 +22,8 @@ _PAPER = {
     "weight_decay": 0.0,
     "input_noise": 0.0,
     "image_shift": 0.0,
+    "word_dropout": 0.0,
+    "word_vectors": "random",
     "calibrate": False,
     "schedule": "constant",
 }
@@ -99,13 +101,13 @@ class Transformer(Recipe):
     def training(self, data: Summary) -> Training:
         """Noise and decay keep 150 samples from being learned by heart, and fade as there are more."""
         decay, noise = 0.5 * defaults.fading(data, past=150), 0.15 * defaults.fading(data, past=2000)
-        if data.kind == "text":  # words take no noise, so decay works alone: as much over the run, however long that is
-            decay, noise = 5 * min(1, 800 / data.n_samples), 0.0
         training = replace(super().training(data), learning_rate=0.005, weight_decay=decay, input_noise=noise)
         if data.kind == "sequence":
             training = sequences.training(training, data)
         elif images.are_many(data):
             training = replace(images.training(training, data), learning_rate=0.004)
+        elif data.kind == "text":
+            training = texts.for_transformer(training, data)
         return defaults.calibrating(training, data, self.calibrate)
 
 
