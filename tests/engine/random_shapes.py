@@ -10,17 +10,21 @@ import jax.numpy as jnp
 import numpy as np
 from oracles import random_circuit
 
-from ketformer.circuit import Circuit
+from ketformer.circuit import Circuit, polynomial, templates
 from ketformer.circuit.optics import Mesh
 from ketformer.engine.attention import Mask, gaussian_attention
 from ketformer.engine.dense import linear, normalised
 from ketformer.engine.density import noisy_probabilities
 from ketformer.engine.optics.mesh import transfer
 from ketformer.engine.qubits.evolve import evolve, expect, project
+from ketformer.engine.qubits.kernel import large
 from ketformer.engine.qubits.observables import Paulis
+from ketformer.engine.qubits.polynomials import polynomial_amplitudes
 from ketformer.engine.sampling import frequencies
 
 SIZES = 9, 17, 0, 300, 1, 2, 7, 8, 50  # around the lanes, the tiles and the length of a partial sum
+LETTERS = "IXYZ", "IZ", "IXYZ"  # strings of I and Z have passes of their own
+large.TILE_WIRES = 3  # so that small states have many tiles and stages
 
 
 def cases(rng, number):
@@ -34,10 +38,21 @@ def cases(rng, number):
     shared = min(circuit.n_angles, int(rng.integers(6)))
     angles = [normal(shared), normal(batch, circuit.n_angles - shared)]
     start = normal(2**n, 2, batch) if rng.random() < 0.5 else None
-    paulis = Paulis(tuple("".join(rng.choice(list("IXYZ"), rng.integers(n + 1))) for _ in range((number + 1) % 4)))
+    paulis = Paulis(tuple("".join(rng.choice(list(own), rng.integers(n + 1))) for own in LETTERS[: (number + 1) % 4]))
     yield lambda *arrays: evolve(circuit, *arrays, "kernel"), angles, start
     yield lambda *arrays: expect(circuit, *arrays, paulis, "kernel"), angles, start
     yield lambda *arrays: project(circuit, *arrays, "kernel"), angles, start, normal(2**n, 2, few % 50)
+
+    terms = polynomial(circuit, normal(batch, 3, circuit.n_angles), weights=normal(3), coefficients=normal(2 + number))
+    yield lambda own: own * polynomial_amplitudes(terms, "kernel"), normal()  # its kernel has no backward pass
+
+    wide = random_circuit(rng, large_n := 9 + number % 4, 25).then(templates.embedding(large_n, number % 2))
+    strings = Paulis(tuple("".join(rng.choice(list(letters), large_n)) for letters in LETTERS))
+    yield (
+        lambda own, states: large.sweep(large_n, wide.gates, jnp.zeros(0), own, states, strings),
+        normal(wide.n_angles, 1 + number % 3),
+        normal(2**large_n, 2, 1 + number % 3) if number % 4 > 1 else None,
+    )
 
     small = random_circuit(rng, m := min(n, 6), int(rng.choice([0, 3, 12])))
     wires = tuple(rng.permutation(m)[: rng.integers(m + 1)].tolist())

@@ -155,10 +155,14 @@ def _crowded_circuit():
 
 
 def test_shared_gates_joined_into_matrices_change_nothing():
-    rng, circuit, paulis = np.random.default_rng(0), _crowded_circuit(), ["XYZ", "IYYIY", "IIIIIX", "YYYYZZ", ""]
+    rng, circuit, paulis = (
+        np.random.default_rng(0),
+        _crowded_circuit(),
+        ["XYZ", "IYYIY", "IIIIIX", "YYYYZZ", "", "IZ", "ZIZIIZ"],
+    )
     parts = with_blocks(circuit, (False,) * 5 + (True,) * 2, 203)
     assert {block.n_qubits for block in distinct_blocks(parts)} == {2, 3, 4}
-    shared, varying, probe = rng.normal(size=(2, 5)), rng.normal(size=(203, 2)), rng.normal(size=(203, 5))
+    shared, varying, probe = rng.normal(size=(2, 5)), rng.normal(size=(203, 2)), rng.normal(size=(203, 7))
 
     def slopes(engine):
         def value(shared, varying):

@@ -18,9 +18,21 @@ from ketformer.engine.qubits.batches import MAX_QUBITS, Batch, Blocks, as_batch,
 from ketformer.engine.qubits.blocks import distinct_blocks, with_blocks
 from ketformer.engine.qubits.light_cone import light_cone
 from ketformer.engine.qubits.observables import Paulis
+from ketformer.engine.qubits.plan import Part
 from ketformer.engine.qubits.tables import Tables, tabulate
 
-__all__ = ["ENGINES", "MAX_QUBITS", "Blocks", "Engine", "check_qubits", "evolve", "expect", "kernel_for", "project"]
+__all__ = [
+    "ENGINES",
+    "MAX_QUBITS",
+    "Blocks",
+    "Engine",
+    "as_tables",
+    "check_qubits",
+    "evolve",
+    "expect",
+    "kernel_for",
+    "project",
+]
 
 Engine = Literal["auto", "kernel", "xla", "autodiff"]
 ENGINES = get_args(Engine)
@@ -38,25 +50,33 @@ def _matrix(block: Circuit, shared: Array, engine: Engine) -> Float[Array, "rows
     return evolve(block, [shared[: block.n_angles]], basis, engine)
 
 
+def _fused(circuit: Circuit, batch: Batch, engine: Engine) -> tuple[tuple[Part, ...], Float[Array, " entries"]]:
+    """The circuit with blocks where they repay building, and their matrices."""
+    parts, shared = with_blocks(circuit, batch.varies, batch.size), batch.shared()
+    matrices = (_matrix(block, shared, engine).ravel() for block in distinct_blocks(parts))
+    return parts, jnp.concatenate([shared[:0], *matrices])
+
+
+def as_tables(circuit: Circuit, batch: Batch, engine: Engine, *, from_zero: bool) -> tuple[Tables, Array, Array]:
+    """The tables, with the shared and the varying angles that they read."""
+    parts, matrices = _fused(circuit, batch, engine)
+    asleep = frozenset(range(circuit.n_qubits) if from_zero else ())
+    tables = tabulate(circuit.n_qubits, parts, batch.varies, asleep, tuple(distinct_blocks(parts)))
+    return tables, jnp.concatenate([batch.shared(), matrices]), batch.columns()
+
+
 def _run(circuit: Circuit, batch: Batch, engine: Engine, wanted: Paulis | Array | None = None) -> Array:
     """The final states as columns. Or else their `wanted` expectations, or real products with the wanted states."""
-    n_qubits, shared, start = circuit.n_qubits, batch.shared(), batch.states()
-    parts = with_blocks(circuit, batch.varies, batch.size)
-    blocks = tuple(distinct_blocks(parts))
-    matrices = jnp.concatenate([shared[:0], *(_matrix(block, shared, engine).ravel() for block in blocks)])
-
-    def as_tables() -> tuple[Tables, Array, Array, Array | None]:
-        tables = tabulate(n_qubits, parts, batch.varies, frozenset(range(n_qubits) if start is None else ()), blocks)
-        return tables, jnp.concatenate([shared, matrices]), batch.columns(), start
-
-    if not kernel_for(engine, shared):
-        return _read(xla.sweep(*as_tables(), adjoint=engine != "autodiff"), wanted)
+    start = batch.states()
+    tabulated = partial(as_tables, circuit, batch, engine, from_zero=start is None)
+    if not kernel_for(engine, batch.shared()):
+        return _read(xla.sweep(*tabulated(), start, adjoint=engine != "autodiff"), wanted)
     from ketformer.engine.qubits.kernel import call, large  # Numba takes a while to import
 
-    if large.suits(n_qubits, parts, batch.size):
-        sweep = partial(large.sweep, n_qubits, parts, batch.columns(with_shared=True), matrices, start)
-        return sweep(wanted) if isinstance(wanted, Paulis) else _read(sweep(), wanted)
-    return call.sweep(*as_tables()) if wanted is None else call.sweep_and_read(*as_tables(), wanted)
+    if large.suits(circuit.n_qubits, circuit.gates, batch.size):
+        arguments = circuit.n_qubits, *_fused(circuit, batch, engine), batch.columns(with_shared=True), start
+        return large.sweep(*arguments, wanted) if isinstance(wanted, Paulis) else _read(large.sweep(*arguments), wanted)
+    return call.sweep(*tabulated(), start) if wanted is None else call.sweep_and_read(*tabulated(), start, wanted)
 
 
 def _read(states: Amplitudes, wanted: Paulis | Array | None) -> Array:

@@ -5,27 +5,22 @@ from collections.abc import Callable
 from typing import TypeGuard
 
 import jax.numpy as jnp
-import numpy as np
-from jax import lax
 from jaxtyping import Array, Float, Inexact
 
 from ketformer.circuit import Circuit
 from ketformer.circuit.stages import rewound, unwound
 from ketformer.circuit.states import Combination, Evolved, Given, Polynomial, Ring, State
-from ketformer.circuit.templates.preparation import magnitude
 from ketformer.engine.qubits.amplitudes import (
     Amplitudes,
-    broadcast,
     encode,
     inner,
     normalise,
     real_inner,
-    reverse_batch,
-    times,
     weighted_sums,
 )
 from ketformer.engine.qubits.evolve import Engine, evolve, expect, project
 from ketformer.engine.qubits.observables import Outcomes, Paulis
+from ketformer.engine.qubits.polynomials import polynomial_amplitudes
 from ketformer.engine.qubits.ring import needs_ring, ring_amplitudes
 from ketformer.engine.qubits.spans import Span
 
@@ -57,29 +52,6 @@ def _as_span(state: State, engine: Engine) -> Span | None:
     return span if isinstance(sums, Unnormalised) else span.normalised()
 
 
-def _polynomial(state: Polynomial, engine: Engine) -> Amplitudes:
-    """Horner's rule, with M applied term by term and never built."""
-    weights, coefficients = (
-        part / (magnitude(part).sum(-1, keepdims=True) + jnp.finfo(part.dtype).eps ** 3)
-        for part in (state.weights, state.coefficients)
-    )
-    circuit, angles, shape = state.terms.circuit, state.terms.angles, (*state.shape, weights.shape[-1])
-    zero = np.eye(2 << state.n_qubits, 1, dtype=weights.real.dtype).reshape(-1, 2, *[1] * len(state.shape))
-    factors = jnp.expand_dims(weights, range(len(shape) - weights.ndim)).T
-
-    def step(states: Amplitudes | None, factors: Array, coefficient: Array) -> Amplitudes:
-        terms = reverse_batch(broadcast(evolve(circuit, angles, states, engine), shape))
-        # Behind the barrier, their gradient is summed over amplitudes first, which vector units do well.
-        factors = lax.optimization_barrier(jnp.broadcast_to(factors, shape[::-1]))
-        summed = reverse_batch(times(terms, factors.real, factors.imag).sum(2))
-        return summed + times(jnp.asarray(zero), coefficient.real, coefficient.imag)
-
-    total = step(None, factors * coefficients[-1], coefficients[-2])
-    for coefficient in coefficients[-3::-1]:
-        total = step(total[..., None], factors, coefficient)
-    return total if isinstance(state, UnnormalisedPolynomial) else normalise(total)
-
-
 def is_swept(state: State | None) -> TypeGuard[Evolved]:
     """Whether a state's circuit runs on state vectors."""
     return isinstance(state, Evolved) and not (isinstance(state, Ring) and needs_ring(state))
@@ -103,7 +75,8 @@ def amplitudes(state: State, engine: Engine) -> Amplitudes:
         sums = weighted_sums(amplitudes(state.terms, engine), state.weights)
         return sums if isinstance(state, Unnormalised) else normalise(sums)
     if isinstance(state, Polynomial):
-        return _polynomial(state, engine)
+        total = polynomial_amplitudes(state, engine)
+        return total if isinstance(state, UnnormalisedPolynomial) else normalise(total)
     if is_swept(state):
         return evolve(*_as_one_sweep(state, engine), engine)
     assert isinstance(state, Ring)

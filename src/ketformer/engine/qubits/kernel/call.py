@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap, sequential_vmap
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Inexact
 
 from ketformer.engine.native.gradients import unless_mapped, with_backward
 from ketformer.engine.native.launch import launch, share_out
 from ketformer.engine.native.simd import LANES, VECTOR_BYTES
 from ketformer.engine.native.sums import TERMS
 from ketformer.engine.qubits.amplitudes import contract_amplitudes
-from ketformer.engine.qubits.kernel import sweeps
+from ketformer.engine.qubits.kernel import horner, sweeps
 from ketformer.engine.qubits.kernel.paulis import pauli_table
 from ketformer.engine.qubits.kernel.workspace import scratch_size, table_buffers, table_sizes
 from ketformer.engine.qubits.observables import Paulis
@@ -201,3 +201,21 @@ def sweep_and_read(
         *(shared, varying, matrix, _initial_columns(varying, initial)),
         output_only=lambda *arrays: remember(*arrays, keep=False)[0],
     )
+
+
+def polynomial(
+    tables: Tables,
+    shared: Float[Array, " shared"],
+    varying: Float[Array, "varying terms*batch"],
+    weights: Inexact[Array, "terms batch"],
+    coefficients: Inexact[Array, " degrees"],
+) -> Float[Array, "2*amplitudes batch"]:
+    """(c_0 + c_1 M + ...) |0...0>, for M the weighted sum of the terms' circuits. It has no gradient."""
+    (n_terms, batch), degree, height = weights.shape, len(coefficients) - 1, 2 << tables.n_qubits
+    tiles_per_chunk, n_chunks = share_out(-(-batch // LANES), 1.5 * height * (len(tables.steps) + 2) * n_terms * degree)
+    sizes = table_sizes(tables, len(varying), len(shared))
+    sizes = sizes._replace(batch=batch, tiles_per_chunk=tiles_per_chunk, tiles_per_group=horner.N_STATES)
+    reals = jnp.stack([weights.real, weights.imag]), jnp.stack([coefficients.real, coefficients.imag], 1)
+    arguments = [*table_buffers(tables), shared, varying, *(own.astype(np.float32) for own in reals)]
+    header, scratch = [*sizes, n_terms, degree], scratch_size(sizes, False)
+    return launch(horner.forward, header, arguments, [(height, batch)], n_chunks=n_chunks, scratch=scratch)[0]

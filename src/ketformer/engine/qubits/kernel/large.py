@@ -24,14 +24,14 @@ Stored = Float[Array, "circuits rows 2 lanes"]
 
 TILE_WIRES = 10  # with their gradients, such tiles take 256 KB at 16 lanes, and stay in the second-level cache
 GROUP_QUBITS = 19  # circuits advance in groups with this many qubits' amplitudes, for the last-level cache
-ALWAYS_FROM_QUBITS = 15
-FEW_FROM_QUBITS = 11  # for batches that would leave at least half of the lanes empty
+ALWAYS_FROM_QUBITS = 16
+_LARGEST_BATCHES = {12: LANES // 4, 13: LANES // 2, 14: LANES, 15: LANES}  # for fewer qubits
 
 
 def suits(n_qubits: int, parts: Sequence[Part], batch: int) -> bool:
-    """Whether stages are possible, and faster than one circuit in each lane."""
-    is_large = n_qubits >= (FEW_FROM_QUBITS if batch <= LANES // 2 else ALWAYS_FROM_QUBITS)
-    return is_large and widest(parts) <= n_qubits - LANE_BITS
+    """Whether stages are possible, and faster than one circuit in each lane, which leaves lanes and cores idle."""
+    is_faster = n_qubits >= ALWAYS_FROM_QUBITS or batch <= _LARGEST_BATCHES.get(n_qubits, 0)
+    return is_faster and widest(parts) <= n_qubits - LANE_BITS
 
 
 def _chunks_each(n_circuits: int, n_items: int, cycles: float) -> int:
@@ -127,8 +127,8 @@ def _run_group(plan: Schedule, paulis: Paulis | None, angles: Array, initial: Ar
 def sweep(
     n_qubits: int,
     parts: tuple[Part, ...],
-    angles: Float[Array, "angles batch"],
     matrices: Float[Array, " entries"],
+    angles: Float[Array, "angles batch"],
     initial: Float[Array, "amplitudes 2 batch"] | None,
     paulis: Paulis | None = None,
 ) -> Float[Array, "amplitudes 2 batch"] | Float[Array, "paulis batch"]:

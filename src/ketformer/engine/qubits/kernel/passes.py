@@ -154,9 +154,8 @@ def rescale(values: Pointer, count: int, factor: Vector) -> None:
 
 
 @inlined
-def _multiply_pair(tile: Pointer, i: int, j: int, matrix: Quaternion) -> None:
-    w, x, y, z = matrix
-    ar, ai, br, bi = tile[i], tile[i + 1], tile[j], tile[j + 1]
+def _set_product(tile: Pointer, i: int, j: int, matrix: Quaternion, pair: Quaternion) -> None:
+    (w, x, y, z), (ar, ai, br, bi) = matrix, pair
     tile[i] = w * ar + z * ai - y * br + x * bi
     tile[i + 1] = w * ai - z * ar - y * bi - x * br
     tile[j] = y * ar + x * ai + w * br - z * bi
@@ -167,15 +166,18 @@ def _multiply_pair(tile: Pointer, i: int, j: int, matrix: Quaternion) -> None:
 def apply_matrix(psi: Pointer, target: int, controls: int, free: int, matrix: Quaternion) -> None:
     psi, i = skip(psi, 2 * controls), 0
     while True:
-        _multiply_pair(psi, i, i + 2 * target, matrix)
+        j = i + 2 * target
+        _set_product(psi, i, j, matrix, (psi[i], psi[i + 1], psi[j], psi[j + 1]))
         i = next_subset(i, 2 * free)
         if i == 0:
             return
 
 
 @inlined
-def pauli_gradients(psi: Pointer, lam: Pointer, target: int, controls: int, free: int) -> tuple[Vector, Vector, Vector]:
-    """Im <lam|P|psi> for X, Y and Z on the target."""
+def undo_matrix(
+    psi: Pointer, lam: Pointer, target: int, controls: int, free: int, inverse: Quaternion
+) -> tuple[Vector, Vector, Vector]:
+    """Undo `apply_matrix`. Return Im <lam|P|psi> for X, Y and Z on the target, as they were before."""
     psi, lam, i = skip(psi, 2 * controls), skip(lam, 2 * controls), 0
     x = y = z = splat(0.0)
     x0 = x1 = y0 = y1 = z0 = z1 = splat(0.0)  # two sums each, so that additions need not wait for each other
@@ -185,6 +187,8 @@ def pauli_gradients(psi: Pointer, lam: Pointer, target: int, controls: int, free
         ur, ui, vr, vi = lam[i], lam[i + 1], lam[j], lam[j + 1]
         x0, y0, z0 = x0 + ur * bi - ui * br, y0 + ur * br + ui * bi, z0 + ur * ai - ui * ar
         x1, y1, z1 = x1 + vr * ai - vi * ar, y1 + vr * ar + vi * ai, z1 + vr * bi - vi * br
+        _set_product(psi, i, j, inverse, (ar, ai, br, bi))
+        _set_product(lam, i, j, inverse, (ur, ui, vr, vi))
         i = next_subset(i, 2 * free)
         if i & CARRY_BITS == 0:
             if i == 0:

@@ -94,9 +94,9 @@ def _matrix(space: Workspace, step: Pointer, tile: int) -> Quaternion:
 @inlined
 def _undo_rotations(space: Workspace, step: Pointer, tile: int) -> None:
     psi, lam = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile)
-    target, controls, free = step[TARGET], step[CONTROLS], step[FREE]
+    w, x, y, z = _matrix(space, step, tile)
     # Three gradients serve all of the fused rotations: they rotate back through each, like a Bloch vector.
-    x, y, z = passes.pauli_gradients(psi, lam, target, controls, free)
+    x, y, z = passes.undo_matrix(psi, lam, step[TARGET], step[CONTROLS], step[FREE], (w, -x, -y, -z))
     for term in range(step[END_TERM] - 1, step[FIRST_TERM] - 1, -1):
         axis, half = space.terms[2 * term], _trigonometry(space, term, tile)
         c, s = half[0] * half[0] - half[1] * half[1], 2.0 * half[0] * half[1]
@@ -107,9 +107,6 @@ def _undo_rotations(space: Workspace, step: Pointer, tile: int) -> None:
         else:
             gradient, x, y = z, c * x + s * y, c * y - s * x
         _gradient(space, term, tile)[0] += gradient * (space.gains[tile] * space.gains[tile])
-    w, x, y, z = _matrix(space, step, tile)
-    passes.apply_matrix(psi, target, controls, free, (w, -x, -y, -z))
-    passes.apply_matrix(lam, target, controls, free, (w, -x, -y, -z))
 
 
 @inlined

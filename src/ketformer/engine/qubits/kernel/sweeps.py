@@ -8,12 +8,13 @@ from ketformer.engine.native.memory import Pointer, floats, inlined, integers, k
 from ketformer.engine.native.products import add_product, long_product
 from ketformer.engine.native.simd import LANES, clear, lanes_of, load, splat, store
 from ketformer.engine.native.strips import read_columns, write_columns
-from ketformer.engine.qubits.kernel import passes, paulis, steps
+from ketformer.engine.native.sums import TERMS, carry_all
+from ketformer.engine.qubits.kernel import passes, paulis, steps, z_strings
 from ketformer.engine.qubits.kernel.workspace import (
     N_TABLES,
-    Sizes,
     Workspace,
     add_shared_gradients,
+    chunk_columns,
     load_shared,
     load_varying,
     open_workspace,
@@ -21,12 +22,6 @@ from ketformer.engine.qubits.kernel.workspace import (
     unload_varying_gradients,
 )
 from ketformer.engine.qubits.tables import STEP_WIDTH
-
-
-@inlined
-def _chunk_columns(sizes: Sizes, chunk: int) -> tuple[int, int]:
-    width = sizes.tiles_per_chunk * LANES
-    return chunk * width, min((chunk + 1) * width, sizes.batch)
 
 
 @inlined
@@ -62,21 +57,33 @@ def _pull_back_projection(
 @inlined
 def _measure(space: Workspace, tile: int, strings: Pointer, expectations: Pointer, column: int) -> None:
     psi, count, gain = tile_of(space, space.psi, tile), space.sizes.n_paulis, space.gains[tile]
+    height, wholes, parts = 2 << space.sizes.n_qubits, space.staging, skip(space.staging, count)
+    clear(wholes, 2 * count)
+    for row in range(0, height if z_strings.serves_any(strings, count, height) else 0, TERMS):
+        length = min(TERMS, height)
+        z_strings.add_expectations(skip(psi, row), length, row // 2, strings, count, 1, parts, space.diagonal)
+        carry_all(wholes, parts, count)
     for number in range(count):
         pauli = skip(strings, paulis.PAULI_WIDTH * number)
-        value = paulis.expectation(psi, psi, 2 << space.sizes.n_qubits, pauli[0], pauli[1], space.strings)
-        space.staging[number] = value * (pauli[2] * gain * gain)
-    write_columns(expectations, space.staging, count, space.sizes.batch, column)
+        if not z_strings.serves(pauli, height):
+            wholes[number] = pauli[2] * paulis.expectation(psi, psi, height, pauli[0], pauli[1], space.strings)
+        wholes[number] *= gain * gain
+    write_columns(expectations, wholes, count, space.sizes.batch, column)
 
 
 @inlined
 def _pull_back_measurement(space: Workspace, tile: int, strings: Pointer, d_expectations: Pointer, column: int) -> None:
     psi, lam, height = tile_of(space, space.psi, tile), tile_of(space, space.lam, tile), 2 << space.sizes.n_qubits
-    read_columns(space.staging, d_expectations, space.sizes.n_paulis, space.sizes.batch, column)
-    clear(lam, height)
-    for number in range(space.sizes.n_paulis):
+    count, gradients = space.sizes.n_paulis, space.staging
+    read_columns(gradients, d_expectations, count, space.sizes.batch, column)
+    if z_strings.serves_any(strings, count, height):
+        z_strings.set_gradients(psi, lam, height, 0, strings, count, 1, gradients, space.diagonal)
+    else:
+        clear(lam, height)
+    for number in range(count):
         pauli = skip(strings, paulis.PAULI_WIDTH * number)
-        paulis.add_gradient(psi, lam, height, pauli[0], pauli[1], space.strings, pauli[2] * space.staging[number])
+        if not z_strings.serves(pauli, height):
+            paulis.add_gradient(psi, lam, height, pauli[0], pauli[1], space.strings, pauli[2] * gradients[number])
 
 
 @kernel
@@ -90,7 +97,7 @@ def forward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) -> 
     shared, varying, matrix, initial = floats(data[0]), floats(data[1]), floats(data[2]), floats(data[3])
     final, readings, sizes, height = floats(data[4]), floats(data[5]), space.sizes, 2 << space.sizes.n_qubits
     load_shared(space, shared)
-    start, stop = _chunk_columns(sizes, chunk)
+    start, stop = chunk_columns(sizes, chunk)
     for first in range(start, stop, sizes.tiles_per_group * LANES):
         n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
         for tile in range(n_tiles):
@@ -141,7 +148,7 @@ def backward(header: Pointer, buffers: Pointer, scratch: Pointer, chunk: int) ->
         d_matrix[index] = 0.0
     for source in range(sizes.n_shared):
         d_shared[source] = 0.0
-    start, stop = _chunk_columns(sizes, chunk)
+    start, stop = chunk_columns(sizes, chunk)
     for first in range(start, stop, sizes.tiles_per_group * LANES):
         n_tiles = min(sizes.tiles_per_group, (stop - first + LANES - 1) // LANES)
         for tile in range(n_tiles):

@@ -61,7 +61,7 @@ def _ends(sizes: Sizes) -> tuple[int, int, int, int, int, int, int, int, int]:
     gains = sizes.tiles_per_group
     trigonometry = gains + 3 * n_rows
     row_gradients = trigonometry + n_rows
-    staging = row_gradients + sizes.n_varying + 2 * sizes.n_projections + sizes.n_paulis + LANES
+    staging = row_gradients + sizes.n_varying + 2 * (sizes.n_projections + sizes.n_paulis) + LANES
     strings = staging + 2 * (sizes.n_qubits * sizes.n_qubits + 1)
     diagonal = (strings + 2 * size + 22) & ~1
     psi = diagonal + 2 * size * sizes.tiles_per_group + 22
@@ -97,6 +97,12 @@ def open_workspace(header: Pointer, buffers: Pointer, scratch: Pointer) -> Works
         region(scratch, ends[6], ends[7] - ends[6]),
         region(scratch, ends[7], ends[8] - ends[7]),
     )
+
+
+@inlined
+def chunk_columns(sizes: Sizes, chunk: int) -> tuple[int, int]:
+    width = sizes.tiles_per_chunk * LANES
+    return chunk * width, min((chunk + 1) * width, sizes.batch)
 
 
 @inlined
