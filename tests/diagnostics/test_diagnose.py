@@ -138,6 +138,28 @@ def test_a_layers_own_weights_agree_with_qiskit():
     assert diagnosis.states[0].own_entanglement == pytest.approx(meyer_wallach(states).mean(), abs=1e-5)
 
 
+def test_a_layer_has_the_gradient_variance_of_its_first_observable():
+    """After one Rx on each qubit, <ZZ> = cos(a) cos(b), and on the first qubit alone it is cos(a)."""
+    layer = kf.nn.CircuitLayer(templates.rotations(2, "rx"), [{"ZZ": 2}, "X"], key=jax.random.key(0))
+    diagnosis = kf.diagnose(layer, scan={"n_qubits": [1]}, n_samples=1)
+    assert diagnosis.gradient_variance["output"].variance == pytest.approx(4 / 4, rel=0.1)
+    assert (diagnosis.scans[-1].cost, diagnosis.scans[-1].points[0].variance) == ("output", pytest.approx(2, rel=0.1))
+
+
+def test_the_scores_of_a_users_classifier_are_normalised_first(images):
+    class Scores(eqx.Module):
+        weights: jax.Array
+
+        def __init__(self, *, n_tokens, width, n_outputs, key):
+            self.weights = jnp.zeros(n_outputs)
+
+        def __call__(self, tokens, backend):
+            return jnp.broadcast_to(self.weights + 5, (len(tokens), len(self.weights)))
+
+    fisher = kf.diagnose(kf.ModuleClassifier(Scores), images[0], scan={}).own_fisher
+    np.testing.assert_allclose(fisher.eigenvalues, [[0.5, 0]], atol=1e-6)  # of diag(p) - p p^T, for p = (1/2, 1/2)
+
+
 def test_states_inside_vmap_are_left_out_with_a_note():
     class Mapped(eqx.Module):
         def __call__(self, x, backend):

@@ -7,11 +7,13 @@ from typing import Any
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike, NDArray
 
-from ketformer.backends import Backend
-from ketformer.circuit import Circuit, ParametricCircuit, as_parametric
+from ketformer.backends import EXACT, Backend
+from ketformer.circuit import Circuit, ParametricCircuit, State, as_parametric
+from ketformer.circuit.importers.observables import PauliSum
 from ketformer.diagnostics.ensemble import Ensemble, Subject
 from ketformer.nn import CircuitLayer
 
@@ -23,16 +25,31 @@ class _Measured(eqx.Module):
 
     weights: Float[Array, "repeats weights"]
     circuit: ParametricCircuit = eqx.field(static=True)
+    observable: PauliSum = eqx.field(static=True)
 
     def __call__(self, features: Float[Array, "batch features"], backend: Backend) -> Float[Array, "batch outcomes"]:
+        state = self._state(features)
+        return jnp.log(backend.probabilities(state, range(state.n_qubits)))
+
+    def costs(self, features: Float[Array, " features"]) -> dict[str, Array]:
+        state, n_qubits = self._state(features), self.circuit.n_qubits
+        probabilities = EXACT.probabilities(state, range(n_qubits))
+        zeros = 1 - lax.population_count(jnp.arange(2**n_qubits)) / n_qubits
+        costs = {"global": probabilities[0], "local": jnp.sum(probabilities * zeros)}
+        if self.observable:
+            expectations = EXACT.expectations(state, [string[:n_qubits] for string, _ in self.observable])
+            costs["output"] = jnp.sum(expectations * np.array([factor for _, factor in self.observable]))
+        return costs
+
+    def _state(self, features: Float[Array, "... features"]) -> State:
         state, later = self.circuit.prepare(features, self.weights[0]), replace(self.circuit, amplitudes=())
         for weights in self.weights[1:]:
             state = state.then(later.circuit, *later.blocks(features, weights))
-        return jnp.log(backend.probabilities(state, range(state.n_qubits)))
+        return state
 
 
-def _ensemble(circuit: ParametricCircuit, features: NDArray, weights: Any) -> Ensemble:
-    return Ensemble(_Measured(weights, circuit), features, "outcomes", lowest=0.0)
+def _ensemble(circuit: ParametricCircuit, features: NDArray, weights: Any, observable: PauliSum = ()) -> Ensemble:
+    return Ensemble(_Measured(weights, circuit, observable), features, "outcomes", lowest=0.0)
 
 
 def _features(circuit: ParametricCircuit, X: ArrayLike | None, count: int, rng: np.random.Generator) -> NDArray:
@@ -56,15 +73,18 @@ def of_circuit(model: Any, X: ArrayLike | None, n_draws: int, rng: np.random.Gen
     is_layer = isinstance(model, CircuitLayer)
     circuit = model.circuit if is_layer else as_parametric(model, np.shape(X)[-1] if np.ndim(X) == 2 else 0)  # type: ignore[arg-type]
     features, blank = _features(circuit, X, n_draws, rng), np.zeros((1, circuit.n_weights))
+    observable = model.observables[0] if is_layer and model.observables else ()
 
     def resized(setting: str, value: int) -> Ensemble:
+        if value < 1:
+            raise ValueError("it must be at least 1.")
         if setting == "depth":
-            return _ensemble(circuit, features, blank.repeat(value, 0))
-        return _ensemble(_first_qubits(circuit, value), features, blank)
+            return _ensemble(circuit, features, blank.repeat(value, 0), observable)
+        return _ensemble(_first_qubits(circuit, value), features, blank, observable)
 
     n = circuit.n_qubits
     qubits = [n] if circuit.amplitudes else sorted({*range(n, 1, -max(1, n // 4)), min(n, 2)})
-    ensemble = _ensemble(circuit, features, np.asarray(model.weights)[None] if is_layer else blank)
+    ensemble = _ensemble(circuit, features, np.asarray(model.weights)[None] if is_layer else blank, observable)
     scan = {"n_qubits": qubits, "depth": DEPTHS}
     return Subject(f"A circuit on {n} qubits", ensemble, is_layer, tuple(scan), scan, resized)
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ketformer.backends import EXACT, Backend
 from ketformer.training.resources import compile_for
 
-# What a module's outputs are: the log-probabilities of a circuit's outcomes or of classes, labels' logits, or values.
+# What a module's outputs are: the log-probabilities of a circuit's outcomes, logits of classes or labels, or values.
 Outputs = Literal["outcomes", "classes", "labels", "values"]
 
 _CHUNK_NUMBERS = 2**22
@@ -32,10 +32,15 @@ def _flat(tree: Any) -> NDArray:
     return np.concatenate([np.zeros(0, bool), *map(np.ravel, jax.tree.leaves(tree))])
 
 
-def outputs_of(module: Any, weights: Array, sample: Array, backend: Backend = EXACT) -> Array:
-    """The flat outputs for one sample, with a flat vector of weights in place of the module's own."""
+def with_weights(module: Any, weights: Array) -> Any:
+    """The module with a flat vector of weights in place of its own."""
     own, rest = eqx.partition(module, _is_weight)
-    return eqx.combine(ravel_pytree(own)[1](weights), rest)(sample[None], backend).ravel()
+    return eqx.combine(ravel_pytree(own)[1](weights), rest)
+
+
+def outputs_of(module: Any, weights: Array, sample: Array, backend: Backend = EXACT) -> Array:
+    """The flat outputs for one sample."""
+    return with_weights(module, weights)(sample[None], backend).ravel()
 
 
 def _mapped(function: Callable, settings: tuple, module: Any, *rows: Array) -> Any:
@@ -97,6 +102,7 @@ class Subject(NamedTuple):
         has_own_weights: False for a bare circuit, whose weights have no values.
         settings: those that `resized` can change.
         scan: the settings to change by default, with their values.
+        unscanned: why there are none.
     """
 
     name: str
@@ -105,3 +111,4 @@ class Subject(NamedTuple):
     settings: tuple[str, ...] = ()
     scan: Mapping[str, Sequence[Any]] | None = None
     resized: Callable[[str, Any], Ensemble] | None = None
+    unscanned: str = "It has no setting for its qubits or depth, so neither was scanned."

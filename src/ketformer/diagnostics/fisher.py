@@ -57,7 +57,7 @@ def _coordinates(module: Any, kind: Outputs, weights: Array, sample: Array) -> A
     outputs = outputs_of(module, weights, sample)
     if kind == "labels":
         return 2 * jnp.arctan(jnp.tanh(outputs / 4))
-    return outputs if kind == "values" else 2 * jnp.exp(outputs / 2)
+    return outputs if kind == "values" else 2 * jnp.exp(jax.nn.log_softmax(outputs) / 2)
 
 
 def _row(module: Any, kind: Outputs, weights: Array, sample: Array, output: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
-from ketformer.diagnostics.ensemble import Ensemble, Outputs, outputs_of
+from ketformer.diagnostics.ensemble import Ensemble, Outputs, outputs_of, with_weights
 
 _ROUNDING = 1e-10  # a variance this far below the largest is float32's rounding of a gradient that is 0
 
@@ -41,16 +41,15 @@ class Scan:
         return float(np.exp(np.polyfit(qubits, np.log(variances[variances > 0]), 1)[0])) if len({*qubits}) > 1 else None
 
 
-def _costs(outputs: Array, kind: Outputs) -> dict[str, Array]:
+def _costs(module: Any, kind: Outputs, weights: Array, sample: Array) -> dict[str, Array]:
     if kind == "outcomes":
-        probabilities, n_qubits = jnp.exp(outputs), len(outputs).bit_length() - 1
-        zeros = 1 - jax.lax.population_count(jnp.arange(len(outputs))) / n_qubits
-        return {"global": probabilities[0], "local": jnp.sum(probabilities * zeros)}
-    return {"output": {"classes": jnp.exp, "labels": jax.nn.sigmoid, "values": jnp.asarray}[kind](outputs[0])}
+        return with_weights(module, weights).costs(sample)
+    decode = {"classes": jax.nn.softmax, "labels": jax.nn.sigmoid, "values": jnp.asarray}[kind]
+    return {"output": decode(outputs_of(module, weights, sample))[0]}
 
 
 def _gradients(module: Any, kind: Outputs, weights: Array, sample: Array) -> dict[str, Array]:
-    costs, pullback = jax.vjp(lambda weights: _costs(outputs_of(module, weights, sample), kind), weights)
+    costs, pullback = jax.vjp(lambda weights: _costs(module, kind, weights, sample), weights)
     return {name: pullback({own: jnp.full_like(costs[own], own == name) for own in costs})[0] for name in costs}
 
 

@@ -106,7 +106,7 @@ def diagnose(
     rng, notes = np.random.default_rng(random_state), list[str]()
     subject = _subject(model, X, y, scan, n_draws, rng)
     if scan is None and not subject.scan:
-        notes.append("It has no setting for its qubits or depth, so neither was scanned.")
+        notes.append(subject.unscanned)
     ensemble, scan = subject.ensemble, (subject.scan or {}) if scan is None else scan
     if unknown := sorted(scan.keys() - subject.settings):
         raise ValueError(f"There is no setting {unknown[0]!r} to scan, among: {', '.join(subject.settings) or 'none'}.")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp
 from sklearn.base import clone, is_regressor
 
+from ketformer.circuit import ParametricCircuit
 from ketformer.diagnostics.circuits import DEPTHS, QUBITS
 from ketformer.diagnostics.ensemble import Ensemble, Outputs, Subject, outputs_of
 from ketformer.diagnostics.states import measured_states
@@ -58,7 +59,11 @@ def of_estimator(estimator: Estimator, X: ArrayLike, y: ArrayLike | None, seed: 
     def resized(setting: str, value: Any) -> Ensemble:
         return _of_prepared(prepared(**seeded | kept | {setting: value}), X)
 
-    return Subject(type(estimator).__name__, ensemble, True, tuple(settings), scan, resized)
+    subject = Subject(type(estimator).__name__, ensemble, True, tuple(settings), scan, resized)
+    if any(isinstance(size, ParametricCircuit) for size in own.sizes_.values()):
+        reason = "Its own circuit fixes its size, so nothing was scanned. Diagnose that circuit alone for the scans."
+        return subject._replace(scan=None, unscanned=reason)
+    return subject
 
 
 def of_module(module: Any, X: ArrayLike) -> Subject:
