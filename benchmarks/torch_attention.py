@@ -54,6 +54,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=25)
     parser.add_argument("--validation", action="store_true", help="score on a fifth of the training images")
     arguments = parser.parse_args()
+    torch.set_num_threads(1)  # the tensors are small, and the sums' order then does not depend on the cores
     data = kf.load_dataset("digits")
     parts = [data.x_train, data.x_test, data.y_train, data.y_test]
     if arguments.validation:
