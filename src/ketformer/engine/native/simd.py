@@ -12,9 +12,16 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from ketformer.engine.native.bounds import WORD, accessed, bare, moved, pointer_type
 from ketformer.engine.native.memory import Pointer, inlined, pointer_to
 
+
+def _has_avx512() -> bool:
+    try:
+        return bool(binding.get_host_cpu_features().get("avx512f"))
+    except RuntimeError:  # LLVM cannot list the features on every system
+        return False
+
+
 # LLVM splits a vector that is wider than the registers, so with KETFORMER_LANES any machine can test either width.
-_WIDEST = 16 if binding.get_host_cpu_features().get("avx512f") else 8
-LANES = {"8": 8, "16": 16}.get(os.environ.get("KETFORMER_LANES", ""), _WIDEST)
+LANES = {"8": 8, "16": 16}.get(os.environ.get("KETFORMER_LANES", ""), 16 if _has_avx512() else 8)
 VECTOR_BYTES = 4 * LANES
 
 Vector = Any  # LANES floats
