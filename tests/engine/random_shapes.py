@@ -1,6 +1,6 @@
 """Run every kernel, forward and backward, on seeded random circuits and shapes. `test_checked_mode` starts this.
 
-Usage: KETFORMER_CHECK_KERNELS=1 PYTHONPATH=tests python tests/engine/random_shapes.py ROUNDS
+Usage: KETFORMER_CHECK_KERNELS=1 PYTHONPATH=tests python tests/engine/random_shapes.py ROUNDS [RESULTS.npz]
 """
 
 import sys
@@ -75,11 +75,15 @@ def cases(rng, number):
 
 def value_and_gradients(function, arrays):
     value, pull_back = jax.vjp(function, *arrays)
-    return value, pull_back(jnp.ones_like(value))
+    return value, pull_back(jnp.cos(jnp.arange(value.size, dtype=value.dtype)).reshape(value.shape))
 
 
+found = {}
 for number in range(int(sys.argv[1])):
     for index, (function, *arrays) in enumerate(cases(np.random.default_rng(number), number)):
         print(f"round {number}, case {index}", flush=True)
         results = jax.jit(value_and_gradients, static_argnums=0)(function, arrays)
         assert all(np.isfinite(own).all() for own in jax.tree.leaves(results)), "It used memory that was never written."
+        found |= {f"round {number}, case {index}, array {at}": own for at, own in enumerate(jax.tree.leaves(results))}
+if sys.argv[2:]:
+    np.savez(sys.argv[2], **found)

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 HERE = Path(__file__).parent
 READS_ONE_TOO_MANY = """
 import numpy as np
@@ -26,9 +28,14 @@ def checked(*arguments, **variables):
     return subprocess.run([sys.executable, *arguments], env=os.environ | variables, capture_output=True, text=True)
 
 
-def test_random_circuits_and_shapes_stay_in_bounds():
-    run = checked(HERE / "random_shapes.py", "4")
-    assert run.returncode == 0, run.stdout[-40:] + run.stderr
+def test_random_circuits_and_shapes_stay_in_bounds_and_agree_at_every_width(tmp_path):
+    """The other tests compare this machine's own width with independent simulators."""
+    for lanes in "8", "16":
+        run = checked(HERE / "random_shapes.py", "4", tmp_path / lanes, KETFORMER_LANES=lanes)
+        assert run.returncode == 0, f"{lanes} lanes: {run.stdout[-40:]}{run.stderr}"
+    with np.load(tmp_path / "8.npz") as narrow, np.load(tmp_path / "16.npz") as wide:
+        for name, own in narrow.items():
+            np.testing.assert_allclose(own, wide[name], atol=1e-4 * abs(own).max(initial=1), err_msg=name)
 
 
 def test_an_unwritten_result_shows_and_a_read_past_the_end_stops_the_process(tmp_path):
