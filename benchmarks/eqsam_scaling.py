@@ -18,7 +18,7 @@ def random_tokens(n_samples, n_tokens, n_qubits):
 
 def step_seconds(model, n_tokens):
     data, epochs = random_tokens(64, n_tokens, 4), 1
-    classifier = model(tokenizer="passthrough", n_layers=3, epochs=1, verbose=False).fit(*data)
+    classifier = model(tokenizer="passthrough", preset="paper", epochs=1, verbose=False).fit(*data)
     while True:
         began = time.perf_counter()
         classifier.set_params(epochs=epochs).fit(*data)
@@ -46,14 +46,14 @@ def plot_tokens():
 
 
 def train_deep(n_layers):
-    kf.EQSAMClassifier(tokenizer="passthrough", n_layers=n_layers, epochs=1, verbose=False).fit(
+    kf.EQSAMClassifier(tokenizer="passthrough", preset="paper", n_layers=n_layers, epochs=1, verbose=False).fit(
         *random_tokens(32, 4, 14)
     )
 
 
 def predict_many(n_images):
     images = np.random.default_rng(0).integers(256, size=(n_images, 28, 28), dtype=np.uint8)
-    classifier = kf.EQSAMClassifier(n_qubits=8, n_layers=3, epochs=1, verbose=False).fit(
+    classifier = kf.EQSAMClassifier(preset="paper", n_qubits=8, epochs=1, verbose=False).fit(
         images[:600], np.arange(600) % 3
     )
     classifier.predict(images[:8192])
