@@ -53,7 +53,9 @@ def tensorcircuit(problem):
                 circuit.u(wires, theta=middle, phi=last, lbd=first)
         return circuit.state()
 
-    return state
+    # Its default order of contraction suits a chain of CNOTs. On a large ring, it is far slower than gate by gate.
+    is_large_ring = problem.ansatz == "StronglyEntanglingLayers" and problem.qubits > 8
+    return tc.set_function_contractor("plain-experimental")(state) if is_large_ring else state
 
 
 def job(peer, problem):
@@ -82,4 +84,6 @@ def job(peer, problem):
 
 
 if __name__ == "__main__":
+    # Compiling takes minutes and is never timed, so it is kept in the peer's own environment for the next run.
+    jax.config.update("jax_compilation_cache_dir", f"{sys.prefix}/jax-cache")
     serve({name: job(sys.argv[1], Problem.parse(name)) for name in sys.argv[2:]})

@@ -1,3 +1,4 @@
+import json
 from copy import copy
 
 import equinox as eqx
@@ -5,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 from oracles import finite_differences
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import real_amplitudes, zz_feature_map
 from qiskit.primitives import StatevectorSampler
@@ -117,6 +118,14 @@ def test_without_entanglement_a_users_circuits_keep_their_weights_and_lose_their
     gates = model.query.circuit.circuit.gates + model.feed_forward_circuit.circuit.gates
     assert max(len(gate.touched) for gate in gates) == 1
     assert [*map(np.shape, jax.tree.leaves(model))] == [*map(np.shape, jax.tree.leaves(fitted.model_))]
+
+
+def test_the_command_line_reads_a_circuit_from_its_file(run, tmp_path):
+    (file := tmp_path / "mine.qasm").write_text(qasm3.dumps(zz_feature_map(2, reps=1)))
+    settings = [f"--set={each}" for each in (f"embedding={file}", "n_tokens=2", "n_memories=2", "calibrate=false")]
+    status, output, _ = run("train", "eqsam", "--classes", "0,1", "--epochs", 1, *settings, "--json")
+    assert (status, json.loads(output)["embedding"]) == (0, repr(kf.circuit.from_qasm(file.read_text())))
+    assert "none.qasm" in run("train", "eqsam", "--classes", "0,1", "--set", "embedding=none.qasm")[2]
 
 
 @pytest.mark.parametrize(

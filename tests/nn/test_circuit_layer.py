@@ -75,10 +75,10 @@ def test_wrapped_it_matches_pennylanes_torch_layer():
     def qnode(inputs, weights):
         qml.AngleEmbedding(inputs, wires=range(2))
         qml.StronglyEntanglingLayers(weights, wires=range(2))
-        return [qml.expval(qml.Z(wire)) for wire in range(2)]
+        return [qml.expval(qml.Z(1)), qml.expval(qml.X(0))]
 
     shapes = {"weights": (2, 2, 3)}
-    ours = kf.torch.wrap(CircuitLayer(kf.circuit.from_pennylane(qnode, shapes, n_features=2), key=KEY))
+    ours = kf.torch.wrap(CircuitLayer(kf.circuit.from_pennylane(qnode, shapes, n_features=2), key=0))
     theirs = qml.qnn.TorchLayer(qnode, shapes, {"weights": ours.weights.detach().reshape(2, 2, 3).clone()})
     results = []
     for layer in ours, theirs:
@@ -88,10 +88,49 @@ def test_wrapped_it_matches_pennylanes_torch_layer():
     np.testing.assert_allclose(*results, atol=1e-5)
 
 
+def qnode_of(measure):
+    @qml.qnode(qml.device("default.qubit", wires=["b", "a"]))
+    def qnode(x):
+        qml.RY(x[0], "a")
+        qml.RX(x[1], "b")
+        return measure(x)
+
+    return qnode
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda x: [qml.expval(2 * qml.X("a") @ qml.Y("b") + qml.Z("a")), qml.expval(qml.Projector([1], "b"))],
+        lambda x: qml.probs(["a", "b"]),
+        lambda x: qml.probs(),
+    ],
+)
+def test_by_default_it_measures_what_the_qnode_does(measure):
+    layer = CircuitLayer(kf.circuit.from_pennylane(qnode := qnode_of(measure), n_features=2), key=KEY)
+    np.testing.assert_allclose(eqx.filter_jit(layer)(X[0]), qnode(X[0]), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda x: qml.var(qml.Z("a")),
+        lambda x: qml.probs(op=qml.X("a")),
+        lambda x: qml.expval(qml.s_prod(x[0], qml.Z("a"))),
+    ],
+)
+def test_a_qnodes_other_measurements_are_never_replaced_in_silence(measure):
+    imported = kf.circuit.from_pennylane(qnode_of(measure), n_features=2)
+    assert CircuitLayer(imported, "Z", key=KEY).observables == ((("ZI", 1),),)
+    with pytest.raises(ValueError, match="The QNode measures"):
+        CircuitLayer(imported, key=KEY)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
         (lambda: CircuitLayer("h q[0];", key=KEY), "from_qasm"),
+        (lambda: CircuitLayer(qnode_of(None), key=KEY), "weight_shapes"),
         (lambda: CircuitLayer(CIRCUIT, ["ZZZ"], key=KEY), "up to 2 letters"),
         (lambda: CircuitLayer(CIRCUIT, [Pauli("iZZ")], key=KEY), "Hermitian"),
         (lambda: CircuitLayer(CIRCUIT, [qml.Z("a")], key=KEY), "numbers from 0 to 1"),

@@ -16,6 +16,7 @@ from ketformer.circuit.circuit import Circuit
 from ketformer.circuit.expressions import Value, factored, symbols, total
 from ketformer.circuit.formulas import Formula, is_index, is_number
 from ketformer.circuit.gates import Gate, Slot
+from ketformer.circuit.readouts import Readout, Unreadable
 from ketformer.circuit.states import State, from_amplitudes, prepare
 
 MAX_GATES = 100_000
@@ -68,12 +69,14 @@ class ParametricCircuit:
         formula: computes the expressions from the features and the weights.
         angles: for each slot, its step of the formula.
         amplitudes: for each amplitude of the initial state, its step of the formula. Empty means |0...0>.
+        readout: what a QNode measured, as the default of a `CircuitLayer`. It is neither stored nor compared.
     """
 
     circuit: Circuit
     formula: Formula
     angles: tuple[int, ...]
     amplitudes: tuple[int, ...] = ()
+    readout: Readout | Unreadable | None = None
 
     def __post_init__(self) -> None:
         steps, count = (*self.angles, *self.amplitudes), len(self.amplitudes)

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+import ketformer as kf
+
 Task = Annotated[
     str | None,
     typer.Option(metavar="classification|regression", help="By default, fractional labels mean regression."),
@@ -40,7 +42,7 @@ def parse_classes(text: str | None) -> list[int | str] | None:
 
 
 def parse_settings(assignments: list[str], option: str = "--set") -> dict[str, Any]:
-    """Read NAME=VALUE, where a value is a number, true, false, none or a word."""
+    """Read NAME=VALUE, where a value is a number, true, false, none, a word, or a .qasm file with a circuit."""
     settings = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
@@ -50,5 +52,7 @@ def parse_settings(assignments: list[str], option: str = "--set") -> dict[str, A
             value = ast.literal_eval(text.capitalize())
         except (ValueError, SyntaxError, TypeError):
             value = text
+        if text.lower().endswith(".qasm"):
+            value = kf.circuit.from_qasm(Path(text).read_text(encoding="utf-8-sig"))
         settings[name.replace("-", "_")] = value
     return settings

@@ -116,7 +116,7 @@ def train(
     if dataset.task != "regression":
         result["test_majority_rate"] = _majority_rate(estimator.task_, dataset)
     if as_json:
-        print(json.dumps(result))
+        print(json.dumps(result, default=str))  # the sizes may hold a circuit
         return
     count, unit = (
         *estimator.task_.head.values(),

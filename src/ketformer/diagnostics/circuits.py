@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ketformer.backends import EXACT, Backend
 from ketformer.circuit import Circuit, ParametricCircuit, State, as_parametric
-from ketformer.circuit.importers.observables import PauliSum
+from ketformer.circuit.readouts import PauliSum
 from ketformer.diagnostics.ensemble import Ensemble, Subject
 from ketformer.nn import CircuitLayer
 
@@ -73,7 +73,7 @@ def of_circuit(model: Any, X: ArrayLike | None, n_draws: int, rng: np.random.Gen
     is_layer = isinstance(model, CircuitLayer)
     circuit = model.circuit if is_layer else as_parametric(model, np.shape(X)[-1] if np.ndim(X) == 2 else 0)  # type: ignore[arg-type]
     features, blank = _features(circuit, X, n_draws, rng), np.zeros((1, circuit.n_weights))
-    observable = model.observables[0] if is_layer and model.observables else ()
+    observable = model.observables[0] if is_layer and isinstance(model.observables, tuple) else ()
 
     def resized(setting: str, value: int) -> Ensemble:
         if value < 1:

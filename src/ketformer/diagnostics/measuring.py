@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ketformer.circuit.importers.conversion import is_instance
 from ketformer.diagnostics import circuits, models
 from ketformer.diagnostics.diagnosis import Diagnosis
 from ketformer.diagnostics.ensemble import Subject
@@ -19,6 +20,7 @@ from ketformer.diagnostics.states import MAX_QUBITS, StateStatistics, measured_s
 from ketformer.estimators.estimator import Estimator
 from ketformer.nn import CircuitLayer
 
+_LISTS = list, tuple, range, np.ndarray
 _DRAWS_A_SPECTRUM = 100  # a spectrum costs as much as many draws of a gradient
 
 
@@ -35,7 +37,7 @@ def _subject(model: Any, X: Any, y: Any, scan: Any, n_draws: int, rng: np.random
         raise ValueError(
             f"Expected a ketformer estimator, such as kf.EQSAMClassifier(), or a circuit, but got {model!r}."
         )
-    if isinstance(model, CircuitLayer) or not callable(model):
+    if isinstance(model, CircuitLayer) or not callable(model) or is_instance(model, "pennylane", "QNode"):
         return circuits.of_circuit(model, X, n_draws, rng)
     if X is not None:
         raise ValueError("A function that builds circuits takes no X, since each size has its own number of features.")
@@ -101,7 +103,7 @@ def diagnose(
     for name, count, least in ("n_draws", n_draws, 10), ("n_samples", n_samples, 1):
         if not (isinstance(count, Integral) and count >= least):
             raise ValueError(f"{name} must be a whole number from {least} up, but got {count!r}.")
-    if not (scan is None or (isinstance(scan, Mapping) and all(np.ndim(values) == 1 for values in scan.values()))):
+    if not (scan is None or (isinstance(scan, Mapping) and all(isinstance(own, _LISTS) for own in scan.values()))):
         raise ValueError(f'scan maps settings to lists of values, as {{"n_qubits": [2, 4, 6]}} does, but got {scan!r}.')
     rng, notes = np.random.default_rng(random_state), list[str]()
     subject = _subject(model, X, y, scan, n_draws, rng)

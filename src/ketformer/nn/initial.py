@@ -12,13 +12,14 @@ from jaxtyping import Array, PRNGKeyArray
 class Initial:
     """A stream of initial weights from one key. NumPy draws them, as JAX would compile a sampler for each shape."""
 
-    def __init__(self, key: PRNGKeyArray) -> None:
+    def __init__(self, key: PRNGKeyArray | int) -> None:
+        key = jax.random.key(key) if isinstance(key, int | np.integer) else key  # so that PyTorch's users need no JAX
         self._seed = key if key.dtype == np.uint32 else jax.random.key_data(key)
         self._counter = itertools.count()
         self._dtype = jnp.result_type(float)
 
     @classmethod
-    def of(cls, key: "PRNGKeyArray | Initial") -> "Initial":
+    def of(cls, key: "PRNGKeyArray | int | Initial") -> "Initial":
         """Let a layer take a key of its own, or continue its parent's stream."""
         return key if isinstance(key, Initial) else cls(key)
 

@@ -28,6 +28,11 @@ def as_parametric(circuit: Any, n_features: int = 0) -> ParametricCircuit:
         return ParametricCircuit.from_dict(circuit)
     if is_instance(circuit, "qiskit", "QuantumCircuit"):
         return from_qiskit(circuit)
+    if is_instance(circuit, "pennylane", "QNode"):
+        raise ValueError(
+            "A QNode does not say how large its arguments are. "
+            "Pass kf.circuit.from_pennylane(qnode, weight_shapes, n_features=...) instead."
+        )
     raise ValueError(
         "Expected a Qiskit QuantumCircuit, a kf.circuit.Circuit, or what kf.circuit.from_pennylane or from_qasm "
         f"returns, but got a {type(circuit).__name__}."

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ketformer.circuit.importers.conversion import is_instance
-
-PauliSum = tuple[tuple[str, float], ...]  # strings with their coefficients. Letter i is for wire i.
+from ketformer.circuit.readouts import PauliSum
 
 
 def pauli_sum(observable: Any, n_qubits: int) -> PauliSum:

@@ -3,6 +3,7 @@
 import math
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from inspect import Parameter, signature
 from typing import Any
 
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 
 from ketformer.circuit.expressions import Expression, Value, as_value, symbols
 from ketformer.circuit.extras import import_extra
+from ketformer.circuit.importers.observables import pauli_sum
 from ketformer.circuit.parametric import ParametricCircuit, SymbolicGate, controlled, inverted
+from ketformer.circuit.readouts import Probabilities, Readout, Unreadable
 
 Shape = int | Sequence[int]
 
@@ -28,7 +31,9 @@ def from_pennylane(
     n_features: int = 0,
     wires: int | Sequence[Any] | None = None,
 ) -> ParametricCircuit:
-    """Import a QNode, a quantum function or a tape, with its global phase. Its measurements are dropped.
+    """Import a QNode, a quantum function or a tape, with its global phase.
+
+    Its measurements become the default observables of a `CircuitLayer`. A model makes its own.
 
     Args:
         weight_shapes: the shape of each trainable argument, as `TorchLayer` takes them. The weights are these arrays,
@@ -49,7 +54,22 @@ def from_pennylane(
         embeds = bool(operations) and isinstance(operations[0], qml.StatePrep) and _is_symbolic(operations[0])
         amplitudes = _amplitudes(operations.pop(0), wire_of) if embeds else []
         gates = (gate for operation in operations for gate in _gates(qml, operation, wire_of))
-        return ParametricCircuit.of_gates(len(labels), gates, n_features, n_weights, amplitudes)
+        imported = ParametricCircuit.of_gates(len(labels), gates, n_features, n_weights, amplitudes)
+        return replace(imported, readout=_readout(qml, tape.measurements, wire_of))
+
+
+def _readout(qml: Any, measurements: Sequence[Any], wire_of: Mapping[Any, int]) -> Readout | Unreadable | None:
+    if not measurements:
+        return None
+    first, kinds = measurements[0], qml.measurements
+    if len(measurements) == 1 and isinstance(first, kinds.ProbabilityMP) and first.obs is None:
+        return Probabilities(tuple(wire_of[label] for label in first.wires or wire_of))
+    if not all(isinstance(one, kinds.ExpectationMP) and one.obs is not None for one in measurements):
+        return Unreadable(str(list(measurements)))
+    try:
+        return tuple(pauli_sum(one.obs.map_wires(wire_of), len(wire_of)) for one in measurements)
+    except (TypeError, ValueError, AttributeError):
+        return Unreadable("an observable that depends on its parameters, or is not a sum of Pauli strings")
 
 
 def _arrays(values: Sequence[Value], shapes: Sequence[tuple[int, ...]]) -> list[Any]:
