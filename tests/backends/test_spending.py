@@ -16,6 +16,7 @@ from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from real_circuits import random_model
 
+from ketformer import CompactEQSAMClassifier
 from ketformer.backends import JobError, Qiskit
 from ketformer.backends.hardware import jobs
 from ketformer.backends.hardware.device import Device
@@ -133,7 +134,20 @@ def test_ctrl_c_keeps_finished_jobs_and_cancels_the_rest():
     assert sampler.shots == WHOLE_CALL + 2 * 200
 
 
-def test_an_interrupted_fit_replays_its_finished_steps():
+def test_an_interrupted_fit_replays_its_finished_steps_even_without_a_random_state():
+    def fit(sampler, **settings):
+        sizes = {"n_qubits": 1, "n_layers": 0, "n_ffn_layers": 0, "tokenizer": "passthrough", "epochs": 2}
+        model = CompactEQSAMClassifier(**sizes, **settings, backend=Qiskit(sampler, 50))
+        return model.fit(ANGLES[:2, None], [0, 1])
+
+    with pytest.raises(JobError):
+        fit(flaky := Provider(refuses=4))
+    fit(flaky)
+    fit(clean := Provider(), random_state=0)
+    assert flaky.shots == clean.shots
+
+
+def test_resumed_training_gives_the_weights_of_an_unbroken_run():
     def fit(sampler):
         model, tokens = random_model(1, n_classes=2, n_tokens=1)
         return jax.tree.leaves(train(model, tokens, np.arange(2), epochs=2, backend=Qiskit(sampler, 50))[0])

@@ -113,7 +113,7 @@ class Estimator(Settings, ABC):
         ):
             raise ValueError("validation_data is a pair: (X, y).")
         continues = bool(self.warm_start) and hasattr(self, "model_")
-        with self._fitting(keep=continues):
+        with self._fitting(keep=continues), self._keeping_seed():
             data = self._labelled(X, y, sample_weight) if continues else self._learn(X, y, sample_weight)
             validation = None if validation_data is None else self._labelled(*validation_data, None)
             reading, spec = self._read(data, sized_for)
@@ -175,6 +175,13 @@ class Estimator(Settings, ABC):
             forget()
             vars(self).update(fitted)
             raise
+
+    @contextmanager
+    def _keeping_seed(self) -> Iterator[None]:
+        """A drawn seed outlives a failed fit on a paid sampler, so that the next one asks for the same circuits."""
+        backend = EXACT if isinstance(self.random_state, Integral) else self.backend or EXACT
+        with backend.keeping_seed(self.seed_, repr(self) if backend.submits_jobs else "") as self.seed_:
+            yield
 
     def _learn(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Labelled:
         samples, self.label_column_ = learn_samples(self, X), name_of(converted(y))
