@@ -25,7 +25,7 @@ def models(seed):
     return {
         "PGKET": kf.PGKETClassifier(**shared),
         "16 shots": kf.PGKETClassifier(**shared, backend=kf.backends.Noisy(shots=16)),
-        "uniform attention": kf.PGKETClassifier(**shared, uniform_attention=True),
+        "uniform encoder": kf.PGKETClassifier(**shared, uniform_attention="encoder"),
         "GKSAM": kf.GKSAMClassifier(**shared),
         "logistic regression": on_pca(LogisticRegression(max_iter=5000)),
         "SVM": on_pca(SVC()),

@@ -14,7 +14,7 @@ from ketformer.data.words import fit_words
 Kind = Literal["table", "image", "series", "sequence", "text", "features", "tokens"]
 Choice = Literal["passthrough", "image", "series", "sequence"] | Transformer | None
 
-_JUDGED_SAMPLES = 256
+_JUDGED_SAMPLES, _JUDGED_PIXELS = 256, 2**22
 _WIDEST_PLAIN_IMAGE = 64  # wider arrays may be embeddings
 _NARROWEST_SMOOTH_IMAGE = 16
 _SMOOTH_CORRELATION = 0.3
@@ -26,8 +26,8 @@ class Reading(NamedTuple):
     first_step: Any = None  # a table's encoder, a text's vocabulary or the user's transformer
 
 
-def _judged(samples: NDArray) -> NDArray:
-    return samples[:: -(-len(samples) // _JUDGED_SAMPLES)]
+def _judged(samples: NDArray, most: int = _JUDGED_SAMPLES) -> NDArray:
+    return samples[:: -(-len(samples) // min(most, _JUDGED_SAMPLES))]
 
 
 def _neighbours_are_alike(values: NDArray, axis: int) -> bool:
@@ -37,7 +37,7 @@ def _neighbours_are_alike(values: NDArray, axis: int) -> bool:
 
 def are_smooth(images: NDArray) -> bool:
     """Whether pixels resemble their neighbours along both axes, so that a small shift keeps what an image shows."""
-    pixels = _judged(images).astype(float)
+    pixels = _judged(images, max(2, _JUDGED_PIXELS // images[0].size)).astype(float)
     return all(pixels.shape[axis] >= _NARROWEST_SMOOTH_IMAGE and _neighbours_are_alike(pixels, axis) for axis in (1, 2))
 
 
