@@ -59,7 +59,7 @@ def test_a_newer_format_is_refused_by_name(finished, tmp_path):
         open_results(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["format-1-of-0.2.0"])
+@pytest.mark.parametrize("name", ["format-1-of-0.2.0", "format-2"])
 def test_a_released_folder_gives_the_answers_that_it_gave(name):
     results = open_results(folder := Path(__file__).with_name(name))
     answers = list(csv.DictReader((folder / "answers.csv").read_text().splitlines()))

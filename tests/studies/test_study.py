@@ -106,6 +106,11 @@ def test_a_small_file_gets_stratified_folds_that_test_each_row_once_and_a_balanc
         assert not np.isin([*split.dataset().train_rows, *split.dataset().test_rows], untouched).any()
 
 
+def test_a_named_data_set_without_an_official_split_gets_folds_unless_it_is_drawn_from():
+    data = draw_splits(kf.Study("eqsam", ["diabetes", DIGITS], 1))[1]
+    assert [(each.n_folds, each.n_test) for each in data.values()] == [(5, 442), (1, 30)]
+
+
 def test_copies_of_a_row_stay_in_one_fold():
     generator = np.random.default_rng(0)
     samples, labels = np.tile(generator.normal(size=(40, 2)), (3, 1)), np.tile(generator.integers(2, size=40), 3)

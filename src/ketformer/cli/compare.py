@@ -57,7 +57,7 @@ def compare(
     seeds: options.Seeds = None,
     folds: Annotated[
         int | None,
-        typer.Option(min=1, metavar="K", help="Cross-validate each seed. A small file with no test split gets 5."),
+        typer.Option(min=1, metavar="K", help="Cross-validate each seed. Small data with no official split gets 5."),
     ] = None,
     metric: Annotated[
         str | None,

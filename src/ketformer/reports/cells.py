@@ -98,4 +98,5 @@ def value_and_interval(found: Estimate | None, metric: str) -> str:
 
 def cost_method(costs: Iterable[dict]) -> str:
     errors = " or ".join({str(cost["error"]): None for cost in costs})
-    return f"Of the first seed's model, with the shots for a standard error of {errors} in each probability."
+    shots = f"the shots for a standard error of {errors} in each probability"
+    return f"Costs are those of the first seed's model, with {shots}."

@@ -31,6 +31,7 @@ from ketformer.studies.networks import SmallCNN
 
 _CNN_STEPS, _CNN_BATCH = 3000, 64
 _FEWEST_OF_A_CLASS = 20  # for boosting to stop on held-out samples
+_FEWEST_TO_CALIBRATE = 100
 _MLP = {"hidden_layer_sizes": (32,), "alpha": 0.1, "learning_rate_init": 0.01, "tol": 1e-3}
 
 
@@ -120,6 +121,7 @@ def _sized(name: str, data: Dataset) -> Settings:
     if name == "cnn":
         epochs = int(np.clip(_CNN_STEPS * _CNN_BATCH // n_samples, 3, 30))
         training = {"epochs": epochs, "batch_size": _CNN_BATCH, "learning_rate": 0.003, "weight_decay": 0.1}
+        training["calibrate"] = _FEWEST_TO_CALIBRATE <= n_samples < LARGE  # it would be far too sure of itself
         channels = {"n_channels": shape[3] if len(shape) > 3 else 1}
         return training | {"module_settings": channels, "tokenizer": PixelRows(), "verbose": False}
     return {}

@@ -1,12 +1,11 @@
 """Two small classical networks for `ModuleClassifier`: a CNN for raw images, and a quantum model's twin."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ketformer.nn import Initial
@@ -15,6 +14,13 @@ from ketformer.nn.heads import Padding, mean_token
 
 _CHANNELS, _HIDDEN = (16, 32, 32, 32, 32, 32, 32, 32), 64
 _SMALLEST_SIDE = 7
+
+
+def _convolved(images: Array, kernel: Float[Array, "3 3 inputs outputs"], stride: int) -> Array:
+    """As one matrix product, because XLA's own convolution has a slow gradient on the CPU."""
+    (height, width), padded = images.shape[1:3], jnp.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    neighbours = [padded[:, y : y + height : stride, x : x + width : stride] for y, x in product(range(3), repeat=2)]
+    return jnp.concatenate(neighbours, -1) @ kernel.reshape(-1, kernel.shape[-1])
 
 
 class SmallCNN(eqx.Module):
@@ -40,10 +46,7 @@ class SmallCNN(eqx.Module):
     def __call__(self, rows: Float[Array, "batch height width"], backend: Any = None) -> Float[Array, "batch outputs"]:
         x = rows.reshape(*rows.shape[:2], -1, self.kernels[0].shape[2])
         for kernel, bias, stride in zip(self.kernels, self.biases, self.strides, strict=True):
-            x = lax.conv_general_dilated(
-                x, kernel, (stride, stride), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
-            )
-            x = jax.nn.relu(x + bias)
+            x = jax.nn.relu(_convolved(x, kernel, stride) + bias)
         return self.head(jax.nn.relu(self.hidden(x.reshape(len(x), -1))))
 
 

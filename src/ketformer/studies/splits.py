@@ -22,6 +22,7 @@ DEFAULT_FOLDS, MOST_SAMPLES_FOR_DEFAULT_FOLDS = 5, 5000
 
 _UNBALANCED = 1.5  # the largest class over the smallest
 _DIGESTED_ROWS = 256
+_WITHOUT_OFFICIAL_SPLIT = ("digits", "diabetes", "yelp", "imdb", "amazon")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,8 @@ def strata_of(data: Dataset) -> NDArray | None:
 def _n_folds(study: Study, task: Task, whole: Dataset) -> int:
     if study.folds is None:
         is_small = len(whole.y_train) + len(whole.y_test) <= MOST_SAMPLES_FOR_DEFAULT_FOLDS
-        return DEFAULT_FOLDS if whole.held_out and is_small and not (task.train_per_class or task.test_per_class) else 1
+        is_our_split = whole.held_out or (isinstance(task.data, str) and whole.name in _WITHOUT_OFFICIAL_SPLIT)
+        return DEFAULT_FOLDS if is_our_split and is_small and not (task.train_per_class or task.test_per_class) else 1
     if study.folds > 1 and task.test_per_class:
         raise ValueError("folds test on every sample, so they cannot go with test_per_class.")
     return study.folds
@@ -136,7 +138,7 @@ def _draw_folds(study: Study, task: Task, whole: Dataset, n_folds: int) -> list[
     pool, drawn = data if study.validation else _pooled(data), []
     of_pool = digest(pool.x_train, pool.y_train)
     if study.folds is None:
-        tell(f"the study tests on {len(pool.y_train):,} samples by {n_folds}-fold cross-validation instead.")
+        tell(f"testing on {len(pool.y_train):,} samples by {n_folds}-fold cross-validation. --folds 1 keeps one split.")
     for seed in study.seeds:
         numbers = fold_numbers(pool.x_train, strata_of(pool), n_folds, seed)
         parts = [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in range(n_folds)]

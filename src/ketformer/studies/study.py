@@ -53,7 +53,7 @@ class Study:
         title: the report's.
         paper: the paper whose claims the report shows. `reproduce` sets it.
         folds: cross-validate with this many folds for each seed, or with 1, keep the data's one split.
-            By default, a small file of your own that has no test split gets 5.
+            By default, small data that has no official test split gets 5.
         metric: the one that verdicts and tuning use. By default accuracy, or balanced accuracy if the classes are
             unbalanced, AUC for several labels, and R² for regression.
         sweep: for a setting, a noise, `train_size`, `train_per_class` or `pixel_noise`, the values to run in turn.

@@ -62,7 +62,7 @@ def draw_roc(results: Results, task: str) -> Drawing | None:
         if _is_binary(results, task)
         else "of each class against the rest"
     )
-    return Drawing(f"ROC curves: {task}", f"ROC curves {which}, averaged over {seeds(results)}.", axes.figure)
+    return Drawing(f"ROC curves: {task}", f"The curves {which}, averaged over {seeds(results)}.", axes.figure)
 
 
 def _events(each: Predictions, is_binary: bool) -> tuple[NDArray, NDArray]:
@@ -96,7 +96,7 @@ def draw_calibration(results: Results, task: str) -> Drawing | None:
     )
     axes.set(xlabel=f"predicted probability of {short(event, 28)}", ylabel="observed frequency", title=short(task))
     add_legend(axes, handles)
-    caption = f"Calibration over {seeds(results)}, in {_CALIBRATION_BINS} bins with equal numbers of predictions."
+    caption = f"Over {seeds(results)}, in {_CALIBRATION_BINS} bins with equal numbers of predictions."
     return Drawing(f"Calibration: {task}", f"{caption} A calibrated model follows the diagonal.", axes.figure)
 
 
