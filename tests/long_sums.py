@@ -47,7 +47,9 @@ MEASUREMENTS = {
     "overlaps": lambda exact, kets, bras: exact.overlap(kets, bras),
     "pairwise overlaps": lambda exact, kets, bras: exact.overlap(kets, combine(bras, jnp.ones((1, 1, 2)))),
     "partial overlaps": lambda exact, kets, bras: exact.partial_overlap(kets, bras, 2),
-    "sums of states": lambda exact, kets, _: exact.expectations(combine(kets, 1 + exact.expectations(kets, ["Z"] * 8).T), ["Z"]),
+    "sums of states": lambda exact, kets, _: exact.expectations(
+        combine(kets, 1 + exact.expectations(kets, ["Z"] * 8).T), ["Z"]
+    ),
 }
 
 

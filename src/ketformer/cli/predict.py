@@ -40,8 +40,9 @@ def predict(
     else:
         wanted = options.parse_classes(classes)
         task = "regression" if estimator.task_.name == "regression" else None
-        drawn = {"classes": wanted, "test_per_class": test_per_class, "random_state": seed}
-        dataset = kf.load_dataset(data, task=task, label=label, **drawn)
+        dataset = kf.load_dataset(
+            data, task=task, label=label, classes=wanted, test_per_class=test_per_class, random_state=seed
+        )
         part = Part(dataset.x_test, dataset.y_test)
     with naming(data):
         answers = estimator.answers(part.samples)

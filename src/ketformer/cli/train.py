@@ -118,10 +118,8 @@ def train(
     if as_json:
         print(json.dumps(result, default=str))  # the sizes may hold a circuit
         return
-    count, unit = (
-        *estimator.task_.head.values(),
-        {"classification": "classes", "multi-label": "labels"}.get(dataset.task),
-    )
+    (count,) = estimator.task_.head.values()
+    unit = {"classification": "classes", "multi-label": "labels"}.get(dataset.task)
     predicts = f"{count} {unit}" if unit else "regression"
     print(f"{result['model']} on {dataset.name}, {predicts}: trained in {seconds:.1f} s")
     _print_scores(result, estimator.task_.metrics)

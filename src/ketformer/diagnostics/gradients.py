@@ -44,7 +44,7 @@ class Scan:
 def _costs(module: Any, kind: Outputs, weights: Array, sample: Array) -> dict[str, Array]:
     if kind == "outcomes":
         return with_weights(module, weights).costs(sample)
-    decode = {"classes": jax.nn.softmax, "labels": jax.nn.sigmoid, "values": jnp.asarray}[kind]
+    decode: Any = {"classes": jax.nn.softmax, "labels": jax.nn.sigmoid, "values": jnp.asarray}[kind]
     return {"output": decode(outputs_of(module, weights, sample))[0]}
 
 
@@ -62,7 +62,7 @@ def gradient_variances(ensemble: Ensemble, n_draws: int, rng: np.random.Generato
             rows = rows[:, ensemble.is_drawn].astype(float)
             sums[name] = sums.get(name, 0) + np.array([rows.sum(0), (rows**2).sum(0)])
             lengths.setdefault(name, []).extend((rows**2).sum(1))
-    return {name: _summarised(*sums[name], np.array(lengths[name])) for name in sums}
+    return {name: _summarised(sums[name][0], sums[name][1], np.array(lengths[name])) for name in sums}
 
 
 def _summarised(total: NDArray, squares: NDArray, lengths: NDArray) -> GradientVariance:

@@ -29,10 +29,9 @@ def _subject(model: Any, X: Any, y: Any, scan: Any, n_draws: int, rng: np.random
     if isinstance(model, Estimator | eqx.Module) and not isinstance(model, CircuitLayer):
         if X is None:
             raise ValueError("A model is diagnosed on samples: pass X.")
-        is_estimator = isinstance(model, Estimator)
-        return (
-            models.of_estimator(model, X, y, int(rng.integers(2**31))) if is_estimator else models.of_module(model, X)
-        )
+        if isinstance(model, Estimator):
+            return models.of_estimator(model, X, y, int(rng.integers(2**31)))
+        return models.of_module(model, X)
     if isinstance(model, BaseEstimator | type | str):
         raise ValueError(
             f"Expected a ketformer estimator, such as kf.EQSAMClassifier(), or a circuit, but got {model!r}."

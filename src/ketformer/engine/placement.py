@@ -16,7 +16,7 @@ SMALL_BYTES = 2**28  # of working memory on the CPU
 
 def on_cpu() -> bool:
     """Whether what is traced now will run on the CPU. JAX traces anew for each default device."""
-    device = jax.config.jax_default_device or jax.default_backend()
+    device = jax.default_device.value or jax.default_backend()
     return getattr(device, "platform", device) == "cpu"
 
 
@@ -32,7 +32,7 @@ def _program(compiled: Compiled) -> Program:
 
 def _cpu_beside_accelerator() -> Any:
     """Nothing if the user chose a device, or float64, which no kernel serves."""
-    if not (on_cpu() or jax.config.jax_default_device or jax.enable_x64.value):
+    if not (on_cpu() or jax.default_device.value or jax.enable_x64.value):
         with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
             return jax.devices("cpu")[0]
     return None

@@ -65,6 +65,7 @@ class Estimator(Settings, ABC):
     task_: Any
     tokenizer_: Any
     model_: Any
+    training_: Any
 
     @abstractmethod
     def _task_of(self, y: NDArray) -> Task: ...
@@ -160,12 +161,12 @@ class Estimator(Settings, ABC):
         """A fit that fails leaves the earlier one whole, never half of each."""
 
         def forget() -> dict[str, Any]:
-            return {name: vars(self).pop(name) for name in list(vars(self)) if name.endswith("_")}
+            return {name: self.__dict__.pop(name) for name in list(vars(self)) if name.endswith("_")}
 
         self.check_settings()
         fitted = forget()
         try:
-            vars(self).update(fitted if keep else {})
+            self.__dict__.update(fitted if keep else {})
             self.seed_ = int(check_random_state(self.random_state).randint(2**31))
             if not isinstance(self.random_state, Integral):
                 self.seed_ = resumed_seed(self.checkpoint, self.seed_)
@@ -173,7 +174,7 @@ class Estimator(Settings, ABC):
                 yield
         except BaseException:
             forget()
-            vars(self).update(fitted)
+            self.__dict__.update(fitted)
             raise
 
     @contextmanager

@@ -26,7 +26,7 @@ def _docstring(recipe: type[Recipe]) -> str:
 
 def _estimator(stem: str, name: str, recipe: type[Recipe], base: type[Estimator], *more: type) -> Any:
     """A class whose `__init__` only stores the recipe's settings and its own, as scikit-learn wants."""
-    settings = [(each.name, each.type, field(default=each.default, kw_only=each.kw_only)) for each in fields(recipe)]  # type: ignore[arg-type]
+    settings = [(each.name, each.type, field(default=each.default, kw_only=each.kw_only)) for each in fields(recipe)]
     namespace = {"model_name": name, "recipe_class": recipe, "__doc__": _docstring(recipe)}
     made = make_dataclass(
         stem + base.__name__, settings, bases=(*more, base), namespace=namespace, eq=False, repr=False
@@ -61,5 +61,5 @@ class _ModuleSettings:
         return self
 
 
-ModuleClassifier = _estimator("Module", OWN_MODULE, OwnModule, Classifier, _ModuleSettings)
-ModuleRegressor = _estimator("Module", OWN_MODULE, OwnModule, Regressor, _ModuleSettings)
+ModuleClassifier: Any = _estimator("Module", OWN_MODULE, OwnModule, Classifier, _ModuleSettings)
+ModuleRegressor: Any = _estimator("Module", OWN_MODULE, OwnModule, Regressor, _ModuleSettings)

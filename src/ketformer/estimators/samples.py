@@ -12,7 +12,7 @@ from ketformer.estimators.inputs import column_of_text, converted, is_table, nam
 
 def _channels_last(estimator: Any, X: Any) -> Any:
     """PyTorch keeps an image's channels before its rows. No image has more than four channels of colour."""
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     is_image = len(shape) == 4 and (estimator.tokenizer is None or estimator.tokenizer == "image")
     return np.moveaxis(X, 1, -1) if is_image and shape[1] in (1, 3, 4) and min(shape[2:]) > 4 else X
 

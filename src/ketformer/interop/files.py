@@ -72,7 +72,7 @@ def _expected(model: Any, outputs: Any) -> dict[str, Any]:
 
 def _readout_rule(module: Any) -> str | None:
     """A module's `readout` may say how the last step gives the outputs."""
-    readout = getattr(module.model if isinstance(module, OnWords) else module, "readout", None)
+    readout: Any = getattr(module.model if isinstance(module, OnWords) else module, "readout", None)
     return readout.rule() if hasattr(readout, "rule") else None
 
 

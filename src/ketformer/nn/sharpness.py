@@ -1,6 +1,7 @@
 """Make a trained model more or less confident, by changing only the classical weights of its last step."""
 
 import math
+from operator import attrgetter
 from typing import Any
 
 import equinox as eqx
@@ -29,5 +30,5 @@ def sharpened(module: Any, factor: float) -> Any:
         return eqx.tree_at(lambda own: own.log_sharpness, module, module.log_sharpness + math.log(factor))
     for name in _TOWARDS_OUTPUT:
         if isinstance(part := getattr(module, name, None), eqx.Module):
-            return eqx.tree_at(lambda own, name=name: getattr(own, name), module, sharpened(part, factor))
+            return eqx.tree_at(attrgetter(name), module, sharpened(part, factor))
     raise ValueError("calibrate=True needs a model that ends in a temperature, and this one has none.")

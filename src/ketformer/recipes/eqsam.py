@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
@@ -84,7 +84,7 @@ class Pairwise(CircuitRecipe):
     product_states: bool
     uniform_attention: bool
 
-    module = nn.Pairwise
+    module: ClassVar[Any] = nn.Pairwise
 
     def presets(self, data: Summary) -> dict[str, dict[str, Any]]:
         return {"paper": _PAPER | ({} if data.kind in ("text", "tokens") else {"n_tokens": 4})}

@@ -114,7 +114,8 @@ class Recipe(ABC):
         return {}
 
     def request(self, **choices: Any) -> TokenRequest:
-        return TokenRequest(**{"n_tokens": self.n_tokens, "n_features": self.n_features} | choices)
+        settings: dict[str, Any] = {"n_tokens": self.n_tokens, "n_features": self.n_features}
+        return TokenRequest(**settings | choices)
 
     @property
     def module_class(self) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
@@ -64,7 +64,7 @@ class Transformer(Recipe):
     sinusoidal_positions: bool | None = None
     uniform_attention: bool | Literal["encoder"]
 
-    module = nn.SoftmaxTransformer
+    module: ClassVar[Any] = nn.SoftmaxTransformer
 
     def presets(self, data: Summary) -> dict[str, dict[str, Any]]:
         paper = _PAPER | ({"n_decoder_heads": self.n_heads} if data.kind == "sequence" else {})

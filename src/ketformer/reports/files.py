@@ -55,9 +55,9 @@ def _prediction_columns(predictions: Predictions, data: DataRecord) -> dict[str,
         for name, matrix in pair.items():
             names = [name] if len(data.classes) == 1 else [f"{name}_{column}" for column in data.classes]
             columns |= dict(zip(names, matrix.T if data.task == REGRESSION else matrix.T.astype(int), strict=True))
-    for name, matrix in {"probability": predictions.probabilities, "score": predictions.scores}.items():
-        if matrix is not None:
-            columns |= {f"{name}_{label}": column for label, column in zip(data.classes, matrix.T, strict=True)}
+    for name, by_class in {"probability": predictions.probabilities, "score": predictions.scores}.items():
+        if by_class is not None:
+            columns |= {f"{name}_{label}": column for label, column in zip(data.classes, by_class.T, strict=True)}
     return columns
 
 

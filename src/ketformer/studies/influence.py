@@ -30,7 +30,7 @@ def _of_mean(values: NDArray, among: NDArray | None = None) -> NDArray:
 
 
 def _has_both(truth: NDArray) -> NDArray:
-    return truth.any(0) & ~truth.all(0)
+    return (truth.sum(0) > 0) & (truth.sum(0) < len(truth))
 
 
 def _averaged(by_column: NDArray, counted: NDArray) -> NDArray:
@@ -45,7 +45,7 @@ def _accuracy(found: Outcomes) -> NDArray:
 def _balanced_accuracy(found: Outcomes) -> NDArray:
     recalls = _of_mean(found.predicted, found.truth)
     if found.is_exclusive:
-        return _averaged(recalls, found.truth.any(0))
+        return _averaged(recalls, found.truth.sum(0) > 0)
     return _averaged(recalls + _of_mean(~found.predicted, ~found.truth), _has_both(found.truth)) / 2
 
 
@@ -101,7 +101,7 @@ def _equal_weights(found: Outcomes) -> NDArray:
 
 def _balanced_weights(found: Outcomes) -> NDArray:
     sides = found.truth if found.is_exclusive else np.hstack([found.truth, ~found.truth])
-    return _averaged(sides / np.maximum(sides.sum(0), 1), sides.any(0))
+    return _averaged(sides / np.maximum(sides.sum(0), 1), sides.sum(0) > 0)
 
 
 class Sensitivity(NamedTuple):

@@ -95,9 +95,9 @@ def _can_watch_test(estimator: Estimator, data: Dataset) -> bool:
 
 def _fit(run: Run, whole: Dataset, sized_for: Summary | None, tuned: Settings, data: Dataset) -> Any:
     """`data` is `whole`, or in tuning a fold of it. `sized_for` gives a fold the sizes that `whole` will get."""
-    model = run.model and build(run.model, data.task, run.seed)
+    model: Any = run.model and build(run.model, data.task, run.seed)
     if run.stand_in in BASELINES:
-        like = {"features_of": model, "sized_for": sized_for, "whole": whole} | run.matched
+        like: dict[str, Any] = {"features_of": model, "sized_for": sized_for, "whole": whole} | run.matched
         return fit_baseline(run.stand_in, data, seed=run.seed, tuned=tuned, **like)
     model.set_params(**tuned)
     if run.stand_in == TWIN:

@@ -37,7 +37,7 @@ class Split:
     test: NDArray | None = None
 
     def dataset(self) -> Dataset:
-        data, parts = self.data, {}
+        data, parts = self.data, dict[str, Any]()
         for name, rows in (("train", self.train), ("test", self.test)):
             if rows is not None:
                 parts |= {f"x_{name}": take(data.x_train, rows), f"y_{name}": data.y_train[rows]}
@@ -193,7 +193,7 @@ def _check_labels(task: Task, whole: Dataset) -> None:
 def draw_splits(study: Study) -> tuple[Splits, dict[str, DataRecord]]:
     load, known, by_task = cache(load_dataset), dict[int, dict[str, Dataset]](), dict[int, Any]()
     describe = cache(lambda file: {"name": file.path.name, "sha256": file.sha256(), "official": file.is_official()})
-    splits, records, cases = {}, {}, study.cases()
+    splits, records, cases = Splits(), {}, study.cases()
     for case in cases:
         task, whole = case.task, case.task.data
         if not isinstance(whole, Dataset):

@@ -148,7 +148,8 @@ def difference(one: Mapping[int, Score], other: Mapping[int, Score]) -> Differen
         return None
     gaps = [_minus(one[seed], other[seed]) for seed in seeds]
     # Where every seed has the same test samples, a seed pairs nothing, and each model's luck is its own.
-    is_fixed = all(gap.samples is not None and np.array_equal(gap.samples, gaps[0].samples) for gap in gaps)
+    first = gaps[0].samples
+    is_fixed = first is not None and all(gap.samples is not None and np.array_equal(gap.samples, first) for gap in gaps)
     variance = _variance(gaps, *([scores[seed] for seed in seeds] for scores in (one, other) if is_fixed))
     value, total, limit = float(np.mean([gap.value for gap in gaps])), variance.total, math.inf
     if gaps[0].weights is not None:  # Bonett and Price add one sample that each model alone gets right

@@ -88,7 +88,7 @@ class MultiLabel(Task):
             return 0.5 / np.where(targets, share, 1 - share)
         if class_weight.keys() - {0, 1}:
             raise ValueError(f"With several labels, class_weight weighs 0 and 1, but got {class_weight}.")
-        return np.where(targets, class_weight.get(1, 1.0), class_weight.get(0, 1.0))
+        return np.where(targets, float(class_weight.get(1, 1)), float(class_weight.get(0, 1)))
 
     def log_probabilities(self, outputs: NDArray) -> NDArray:
         return log_expit(outputs.astype(float))

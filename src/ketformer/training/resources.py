@@ -54,5 +54,5 @@ def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
 def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
     """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays."""
     refuse_forked_process()
-    executable = _executable(function, *signature(example), (jax.enable_x64.value, jax.config.jax_default_device))
+    executable = _executable(function, *signature(example), (jax.enable_x64.value, jax.default_device.value))
     return lambda *arguments: executable(*filter(eqx.is_array, jax.tree.leaves(arguments)))

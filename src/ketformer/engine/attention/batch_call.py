@@ -38,9 +38,8 @@ def _launch(n_heads: int, causal: bool, *arrays: Array) -> list[Array]:
     rows = [math.prod(own.shape[2:]) for own in (queries, keys, values)]
     cycles = n_heads * n_keys * (n_queries * (depth + width + 20) + bool(len(metrics)) * depth**2) / 2
     per_chunk, n_chunks = share_out(n_groups, (cycles + 4 * n_keys * sum(rows)) * (3 if d_output else 1))
-    sizes = kernel.Sizes(
-        batch, per_chunk * LANES, n_heads, n_queries, n_keys, depth, width, *rows, len(metrics), mask.shape[1], causal
-    )
+    counts = batch, per_chunk * LANES, n_heads, n_queries, n_keys, depth, width
+    sizes = kernel.Sizes._make([*counts, *rows, len(metrics), mask.shape[1], causal])
     *starts, scratch = accumulate(_scratch(sizes, bool(d_output)), initial=0)
     d_metrics = n_groups * bool(len(metrics)), n_heads, depth + -depth % LANES, depth
     return launch(
@@ -111,7 +110,9 @@ def attend(queries: Array, keys: Array, values: Array, mask: Mask, metric: Array
     shares, metrics = (none, none.reshape(0, depth, depth)) if metric is None else (centre_shares(keys, mask), metric)
     heads = n_heads if metric is not None and (_has_heads(queries) or _has_heads(keys)) else 1  # for one centre each
     output = with_kernels(
-        *(partial(function, n_heads, mask.causal) for function in (_plain, _launch, _backward)),
+        partial(_plain, n_heads, mask.causal),
+        partial(_launch, n_heads, mask.causal),
+        partial(_backward, n_heads, mask.causal),
         *(batched(queries, heads), batched(keys, heads), batched(values)),
         *(batched(hidden)[:, :, 0], batched(shares)[:, :, 0], metrics.reshape(metrics.size // depth**2, depth, depth)),
     )

@@ -96,7 +96,7 @@ def _load(s: Sizes, p: Parts, buffers: Pointer, first: int, count: int) -> None:
 
 @inlined
 def _metric(s: Sizes, buffers: Pointer, head: int) -> Rows:
-    return skip(floats(buffers[5]), head % s.n_metrics * s.depth * s.depth), np.int64(s.depth)
+    return skip(floats(buffers[5]), head % s.n_metrics * s.depth * s.depth), np.int64(s.depth)  # type: ignore[return-value]
 
 
 @kernel

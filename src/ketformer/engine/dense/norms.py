@@ -94,7 +94,8 @@ def _launch(is_backward: bool, has_update: bool, rectified: bool, rows: Array, *
 
 
 def forward(epsilon: float, rectified: bool, rows: Array, *update: Array) -> list[Array]:
-    return _launch(False, bool(update), rectified, rows, update[0] if update else rows, np.float32([epsilon]))
+    added = update[0] if update else rows
+    return _launch(False, bool(update), rectified, rows, added, np.array([epsilon], np.float32))
 
 
 def backward(rectified: bool, *saved: Array) -> list[Array]:

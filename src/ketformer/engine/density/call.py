@@ -44,7 +44,7 @@ def sweep(
     per_chunk, n_chunks, length, n_states = _layout(tables, batch)
     counts = len(stages), len(steps), len(tables.terms), n_angles, len(picks), batch, per_chunk, length
     slots, scales = tables.slots_and_scales()
-    fixed = [*(np.array(table, np.int32) for table in (stages, steps, slots, offsets, picks)), np.float32(scales)]
+    fixed = [np.array(table, np.int32) for table in (stages, steps, slots, offsets, picks)]
 
     def call(work: Callable[..., None], gradients: bool, constants: Array, *arrays: Array) -> list[Array]:
         n_blocks = 2 + gradients * max(stage.end - stage.first for stage in stages)
@@ -52,7 +52,7 @@ def sweep(
         return launch(
             work,
             sizes,
-            [*fixed, constants[:, 1:], *arrays],
+            [*fixed, np.array(scales, np.float32), constants[:, 1:], *arrays],
             [(n_angles if gradients else len(picks), batch)],
             n_chunks=n_chunks,
             scratch=kernel.scratch_size(sizes, n_states[gradients]),

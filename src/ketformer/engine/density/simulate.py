@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ketformer.circuit import Circuit
 from ketformer.circuit.templates.multiplexing import parities
@@ -25,7 +25,7 @@ from ketformer.engine.qubits.evolve import Blocks, Engine, kernel_for
 _MOST_COEFFICIENTS = 2**24  # of all the kets that are compared at once
 
 
-def _shrinks(gate_error: ArrayLike, dtype: DTypeLike) -> Float[Array, " 2"]:
+def _shrinks(gate_error: ArrayLike, dtype: Any) -> Float[Array, " 2"]:
     """Depolarising noise shrinks all coefficients but I's: by these factors, on one wire and on two."""
     return 1 - lax.stop_gradient(jnp.asarray(gate_error, dtype)) * np.array([4 / 3, 16 / 15], dtype)
 

@@ -99,7 +99,8 @@ def _on_tile(parts: Sequence[Part], tile: list[int], n_angles: int) -> tuple[lis
                 (part.angle.index, part.angle.scale) if isinstance(part.angle, Slot) else (CONSTANT, part.angle)
             )
             part = Gate("rz", tuple(set(part.wires) - passive), Slot(n_angles + len(signed), scale or 0.0))
-            signed.append((source, *passive))
+            (wire,) = passive
+            signed.append((source, wire))
         local.append(relabelled(part, tile))
     return local, signed
 

@@ -38,7 +38,8 @@ def _padded_steps(tables: Tables, n_shared: int) -> tuple[_Step, int, list[int]]
     terms = np.concatenate([tables.terms, [[0, len(tables.sources)]]]).astype(np.int32)
     padded = terms[np.where(offsets < counts[:, None], steps[:, FIRST_TERM, None] + offsets, -1)]
     most_rotations = counts[steps[:, KIND] == Kind.ROTATION].max(initial=0)
-    is_matrix, n_wires = steps[:, KIND] == Kind.MATRIX, np.int32([*map(int.bit_count, steps[:, TARGET].tolist())])
+    is_matrix = steps[:, KIND] == Kind.MATRIX
+    n_wires = np.array([*map(int.bit_count, steps[:, TARGET].tolist())], np.int32)
     widths = np.unique(n_wires[is_matrix])
     entries = np.minimum(steps[:, FIRST_TERM, None] + np.arange((2 * 4**widths).max(initial=0)), n_shared - 1)
     branch = np.where(is_matrix, 2 + np.searchsorted(widths, n_wires), steps[:, KIND] != Kind.PHASE)
@@ -137,7 +138,7 @@ def sweep(
             d_rows, d_shared = d_rows.at[step.rows].add(d_angles), d_shared.at[step.entries].add(d_entries)
             return (before, d_rows, d_shared, apply(step, -1, *own, d_states)), None
 
-        start = final, jnp.zeros_like(rows), jnp.zeros_like(shared), d_final
+        start: tuple[Array, ...] = final, jnp.zeros_like(rows), jnp.zeros_like(shared), d_final
         return lax.scan(undo, start, steps, reverse=True)[0][1:]
 
     if not adjoint:

@@ -1,6 +1,7 @@
 """What one task's predictions show: ROC and calibration curves, confusion matrices, and predicted against true."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from ketformer.studies.predictions import Predictions
 MOST_CLASSES_DRAWN = 30
 
 _MOST_CLASSES_NUMBERED = 12
+_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _CALIBRATION_BINS, _MOST_POINTS = 10, 1000
 
@@ -49,7 +51,7 @@ def draw_roc(results: Results, task: str) -> Drawing | None:
         if rates:
             name = f"{short(label, 32)} (AUC {mean(results.values(task, label, 'test_auc').values(), '.3f')})"
             curve = [0, *_FALSE_POSITIVE_RATES], [0, *np.mean(rates, 0)]
-            handles[name] = axes.plot(*curve, **look_of(results, label) | {"marker": ""})[0]
+            handles[name] = axes.plot(*curve, **look_of(results, label, marker=""))[0]
     if not handles:
         return None
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
@@ -113,10 +115,9 @@ def draw_confusion(results: Results, task: str) -> Drawing | None:
         axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=100)
         for (row, column), share in np.ndenumerate(shares if len(names) <= _MOST_CLASSES_NUMBERED else []):
             if share >= 0.5:
-                look = {"color": "white" if share > 60 else "black", "fontsize": 6.5, "in_layout": False}
-                axes.text(column, row, f"{share:.0f}", ha="center", va="center", **look)
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
-        axes.set_xticks(range(len(names)), names, **slant)
+                ink = "white" if share > 60 else "black"
+                axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=ink, size=6.5, in_layout=False)
+        axes.set_xticks(range(len(names)), names, **(_SLANTED if max(map(len, names)) > 3 else {}))
         axes.set(title=textwrap.fill(short(label), int(13 * side)), xlabel="predicted class")
     for axes in everything[::3]:
         axes.set_ylabel("true class")

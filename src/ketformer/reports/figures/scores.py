@@ -89,7 +89,7 @@ def draw_sweep(results: Results, points: list[str]) -> Drawing:
         }
         if xs := sorted(found):
             errors = np.hstack([found[x][1] for x in xs])
-            look = look_of(results, entrant.label) | {"alpha": 1 if entrant.is_model else 0.7, "elinewidth": 0.7}
+            look = look_of(results, entrant.label, alpha=1 if entrant.is_model else 0.7, elinewidth=0.7)
             handles[short(entrant.label)] = axes.errorbar(xs, [found[x][0] for x in xs], errors, capsize=2, **look)
     if places.min() > 0 and places.max() >= _WIDE_RANGE * places.min():
         _as_logarithmic(axes)
@@ -120,7 +120,7 @@ def draw_cost(results: Results, tasks: list[str]) -> Drawing | None:
     for axes, (name, measure) in zip(everything, _COSTS.items(), strict=True):
         for (task, label), cost in costs.items():
             if (point := _point(results, task, label)) and (price := measure(cost)):
-                look = look_of(results, label) | {"linestyle": "none", "elinewidth": 0.7}
+                look = look_of(results, label, linestyle="none", elinewidth=0.7)
                 handles[short(label)] = axes.errorbar(price, *point, capsize=2, **look)
                 if (case := results.cases[task]).swept:
                     axes.annotate(short(str(case.value), 12), (price, point[0]), (4, 2), textcoords="offset points")

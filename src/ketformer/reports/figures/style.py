@@ -70,11 +70,12 @@ def short(label: str, longest: int = _LONGEST_LABEL) -> str:
     return text if len(text) <= longest else f"{text[: longest // 3]}…{text[longest // 3 - longest + 1 :]}"
 
 
-def look_of(results: Results, label: str) -> dict[str, Any]:
+def look_of(results: Results, label: str, **changes: Any) -> dict[str, Any]:
     """An entrant looks the same in every figure: models in full lines, ablations dotted and baselines dashed."""
     place, entrant = next((place, each) for place, each in enumerate(results.entrants) if each.label == label)
     dashes = "--" if entrant.is_baseline else ":" if entrant.control_of else "-"
-    return {"color": _COLOURS[place % len(_COLOURS)], "marker": _MARKERS[place % len(_MARKERS)], "linestyle": dashes}
+    colour, marker = _COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "linestyle": dashes, **changes}
 
 
 def panels(count: int, n_columns: int, size: tuple[float, float], margin: float = 0, **shared: Any) -> list[Axes]:

@@ -216,6 +216,6 @@ def polynomial(
     sizes = table_sizes(tables, len(varying), len(shared))
     sizes = sizes._replace(batch=batch, tiles_per_chunk=tiles_per_chunk, tiles_per_group=horner.N_STATES)
     reals = jnp.stack([weights.real, weights.imag]), jnp.stack([coefficients.real, coefficients.imag], 1)
-    arguments = [*table_buffers(tables), shared, varying, *(own.astype(np.float32) for own in reals)]
+    arguments: list[Any] = [*table_buffers(tables), shared, varying, *(own.astype(np.float32) for own in reals)]
     header, scratch = [*sizes, n_terms, degree], scratch_size(sizes, False)
     return launch(horner.forward, header, arguments, [(height, batch)], n_chunks=n_chunks, scratch=scratch)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -56,11 +57,11 @@ def _scan_stages(backward: bool, stages: Sequence[Stage], angles: Array, *states
         n_circuits, 1 << n_qubits - LANE_BITS - n_wires, len(states) * (n_steps + 4) * (3 << n_wires)
     )
     tables = (
-        (*table_buffers(stage.tables), np.int32(own), tiles.geometry(stage), np.int32(stage.signed))
+        (*table_buffers(stage.tables), np.array(own, np.int32), tiles.geometry(stage), np.array(stage.signed, np.int32))
         for stage, own in zip(stages, sizes, strict=True)
     )
 
-    def run(carried: list[Array], own: list[Array]) -> tuple[list[Array], None]:
+    def run(carried: list[Array], own: list[Any]) -> tuple[list[Array], None]:
         results = launch(
             tiles.backward if backward else tiles.forward,
             [n_qubits, n_chunks],
