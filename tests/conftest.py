@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 # Most tests run a program for less time than XLA takes to optimise it. The CPU kernels are not affected.
 # Each flag has its value for a quick compile, and then the default that users get.
@@ -12,6 +13,12 @@ if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it has dr
     XLA_FLAGS["xla_cpu_use_fusion_emitters"] = (False, True)
 _quick = " ".join(f"--{name}={str(quick).lower()}" for name, (quick, _) in XLA_FLAGS.items())
 os.environ.setdefault("XLA_FLAGS", _quick)  # so `XLA_FLAGS= pytest` runs every test as users compile
+
+# Parallel workers finish sooner on a core each. `.ci/run` also runs the tests of threads without them.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores, n_workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % len(cores) :: n_workers])
+    threadpool_limits(1)
 
 gc.set_threshold(100_000)  # importing and tracing make many objects that all live on
 

@@ -218,6 +218,6 @@ def test_bad_arguments_and_a_missing_extra_are_named(monkeypatch):
 @pytest.mark.real_data
 def test_a_trained_fashion_model_keeps_its_classes_on_aer():
     data = kf.load_dataset("fashion-mnist", classes=[0, 1, 2], train_per_class=512, test_per_class=7)
-    model = kf.EQSAMClassifier(epochs=200, random_state=0).fit(data.x_train, data.y_train)
+    model = kf.EQSAMClassifier(preset="paper", random_state=0).fit(data.x_train, data.y_train)
     exact = model.predict(data.x_test)
     assert np.mean(model.set_params(backend=Qiskit(SamplerV2(seed=0), 8192)).predict(data.x_test) == exact) >= 0.95

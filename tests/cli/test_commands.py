@@ -16,6 +16,7 @@ def python(*arguments, **environment):
     return subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | environment)
 
 
+@pytest.mark.optimised
 def test_the_default_run_learns_all_ten_digits_and_a_fresh_process_predicts_the_same(run, tmp_path):
     status, out, err = run("train", "eqsam", "--json", "--out", tmp_path / "model")
     result = json.loads(out)

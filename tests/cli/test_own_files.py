@@ -78,7 +78,7 @@ def test_a_comparison_takes_a_table(run, table):
     options = "--data pets.csv --label kind --seeds 1 --epochs 2 --jobs 1 --out study"
     assert run("compare", "eqsam", *options.split())[0] == 0
     scores = pd.read_csv("study/results.csv").set_index("model")["test_accuracy"]
-    assert scores["logistic"] == 1
+    assert scores["logistic"].tolist() == [1] * 5
 
 
 def test_a_study_file_finds_its_table_from_any_folder(table, tmp_path, monkeypatch):
@@ -96,7 +96,7 @@ from ketformer.cli import run_command
 try:
     run_command("train eqsam --classes 1".split())
 finally:
-    print([name for name in ("pandas", "PIL", "python_calamine") if name in sys.modules])
+    print([name for name in ("clevercsv", "PIL", "python_calamine") if name in sys.modules])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "only one class" in done.stderr

@@ -84,6 +84,7 @@ def test_a_fold_that_is_sized_for_the_whole_data_gets_its_model():
     assert model.prepare(samples[:800], labels[:800], sized_for=spec.data).sizes_ == spec.sizes
 
 
+@pytest.mark.optimised
 def test_ten_digits_are_learned_saved_and_kept_under_shots(tmp_path):
     data = kf.load_dataset("digits")
     kf.EQSAMClassifier(epochs=40, random_state=0).fit(data.x_train, data.y_train).save(tmp_path / "model")
@@ -95,6 +96,7 @@ def test_ten_digits_are_learned_saved_and_kept_under_shots(tmp_path):
 
 
 @pytest.mark.parametrize("classifier", [kf.EQSAMClassifier, kf.PGKETClassifier])
+@pytest.mark.optimised
 def test_three_classes_get_confident_answers_in_any_units(classifier):
     X, y = load_iris(return_X_y=True)
     plain, stretched = (

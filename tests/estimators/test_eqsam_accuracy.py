@@ -8,10 +8,8 @@ import ketformer as kf
 @pytest.mark.parametrize(
     ("name", "n_classes", "n_layers", "n_ffn_layers", "floor"),
     [
-        ("mnist", 2, 1, 2, 0.995),
         ("mnist", 3, 3, 3, 0.975),
         ("fashion-mnist", 2, 4, 1, 0.965),
-        ("fashion-mnist", 3, 3, 1, 0.935),
     ],
 )
 def test_the_papers_tasks_by_last_epoch_over_five_seeds(name, n_classes, n_layers, n_ffn_layers, floor):

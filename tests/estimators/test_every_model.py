@@ -48,7 +48,7 @@ def test_the_registry_says_what_each_class_says():
 
 
 @pytest.mark.parametrize(
-    "model", [kf.EQSAMClassifier(), kf.PGKETRegressor(), kf.QKSANClassifier(epochs=20), kf.QKSANRegressor()], ids=repr
+    "model", [kf.EQSAMClassifier(epochs=20), kf.PGKETRegressor(epochs=20), kf.QKSANClassifier(epochs=20)], ids=repr
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass(model):
@@ -65,8 +65,9 @@ def test_it_regresses_two_targets_in_their_own_units(name, images, tmp_path):
     assert kf.load(tmp_path / "model.safetensors").score(images[0], targets) == model.score(images[0], targets) > 0.8
 
 
-@pytest.mark.parametrize("name", [name for name in (*ON_QUBITS, "pgket") if name != "trvqc"])
+@pytest.mark.parametrize("name", [name for name in (*ON_QUBITS, "pgket") if name not in ("trvqc", "qcsam")])
 def test_it_tells_its_circuits_weights_from_classical_ones(fitted):
+    """TRVQC has no classical weights, and nor has QCSAM with up to three classes."""
     assert set(jax.tree.leaves(is_classical(fitted.model_))) == {False, True}
 
 

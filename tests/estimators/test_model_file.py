@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import ketformer as kf
 
-FORMAT_1, FORMAT_2 = Path(__file__).parent / "format-1", Path(__file__).parent / "format-2"
+FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).with_name(f"format-{version}") for version in (1, 2, 3))
 
 
 @pytest.fixture
@@ -43,6 +43,15 @@ def test_files_of_format_2_still_open_whole(name):
     kind, expected = stored["models"][name].values()
     samples = pd.DataFrame(stored["samples"][kind]) if kind == "table" else stored["samples"][kind]
     np.testing.assert_allclose(kf.load(FORMAT_2 / f"{name}.safetensors").predict_proba(samples), expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FORMAT_3.glob("*.safetensors")))
+def test_files_of_format_3_still_open_whole(name):
+    """These were saved by version 0.3.0. Never regenerate them. The compact model's holds a device's noise."""
+    stored = json.loads((FORMAT_3 / "answers.json").read_text())
+    kind, expected = stored["models"][name].values()
+    samples = pd.DataFrame(stored["samples"][kind]) if kind == "table" else stored["samples"][kind]
+    np.testing.assert_allclose(kf.load(FORMAT_3 / f"{name}.safetensors").answers(samples), expected, 1e-5, 2e-5)
 
 
 def test_unusual_settings_and_labels_survive(images, tmp_path):
@@ -103,8 +112,9 @@ def test_changed_weights_are_saved_but_a_changed_circuit_is_refused(model, image
     model.model_ = jax.tree.map(lambda weights: weights + 1, model.model_)
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(kf.load(tmp_path / "model").predict_proba(images[0]), model.predict_proba(images[0]))
-    *gates, last = (circuit := model.model_.query.circuit).gates
+    *gates, last = (circuit := model.model_.query.circuit.circuit).gates
     changed = kf.circuit.Circuit(circuit.n_qubits, [*gates, dataclasses.replace(last, name="rz")])
+    changed = dataclasses.replace(model.model_.query.circuit, circuit=changed)
     query = type(model.model_.query)(changed, kf.nn.Initial(jax.random.key(0)))
     model.model_ = eqx.tree_at(lambda module: module.query, model.model_, query)
     with pytest.raises(ValueError, match="changed in more than the values of its weights"):

@@ -1,5 +1,6 @@
 """QSANN's settings and defaults."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from ketformer import nn
@@ -8,7 +9,7 @@ from ketformer.nn.own_circuits import AnyCircuit
 from ketformer.recipes.comparison import ComparisonRecipe, blind_to_order, embedded_tokens
 from ketformer.recipes.constraints import Between
 from ketformer.recipes.recipe import Layers, Qubits, recipe
-from ketformer.recipes.spec import Summary
+from ketformer.recipes.spec import Summary, Training
 
 
 @recipe
@@ -35,6 +36,11 @@ class QSANN(ComparisonRecipe):
 
     module = nn.QSANN
     default_learning_rate = 0.008
+
+    def training(self, data: Summary) -> Training:
+        """The paper's rate finds the sign of a class's score, but is too slow to find the size of a target."""
+        training = super().training(data)
+        return replace(training, learning_rate=0.03) if data.n_targets and data.kind != "text" else training
 
     def tokens(self, data: Summary) -> TokenRequest:
         if self.embedding:

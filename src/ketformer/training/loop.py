@@ -134,7 +134,7 @@ def train(
             "schedule": schedule,
             "weight_decay": float(weight_decay),
             "input_noise": float(input_noise),
-            "augmentation": augment and digest(augment(np.arange(256) % len(data.weights), np.random.default_rng(0))),
+            "augment": augment and digest(augment(np.arange(256) % len(data.weights), np.random.default_rng(0))),
             "patience": patience and int(patience),
             "seed": int(seed),
         }
