@@ -231,8 +231,8 @@ class Estimator(Settings, ABC):
         return self.task_.answers(found)
 
     def predict(self, X: ArrayLike) -> NDArray:
-        answers = self.answers(X)
-        return self.task_.predictions(answers)
+        found = self._outputs(X)
+        return self.task_.decoded(found)
 
     @available_if(lambda self: hasattr(self.recipe.module_class, "attention"))
     def attention(self, X: ArrayLike) -> NDArray:

@@ -51,7 +51,7 @@ def _damage(task: Any, exact: NDArray, sampled: NDArray) -> float:
         return float(np.mean((sampled - exact) ** 2))
     if task is None:
         return float(np.mean(sampled.argmax(-1) != exact.argmax(-1)))
-    return float(np.mean(task.predictions(task.answers(sampled)) != task.predictions(task.answers(exact))))
+    return float(np.mean(task.decoded(sampled) != task.decoded(exact)))
 
 
 def _shots_for_accuracy(model: Any, inputs: Any) -> int | None:

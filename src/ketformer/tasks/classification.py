@@ -112,13 +112,16 @@ class Classification(Task):
         return np.array([class_weight.get(label, 1.0) for label in self.classes.tolist()], float)[targets]
 
     def log_probabilities(self, outputs: NDArray) -> NDArray:
-        return log_softmax(outputs, -1)
+        return np.ascontiguousarray(log_softmax(np.asfortranarray(outputs), -1))  # NumPy is slow along a short axis
 
     def answers(self, outputs: NDArray) -> NDArray:
         return np.exp(self.log_probabilities(outputs))
 
     def predictions(self, answers: NDArray) -> NDArray:
         return self.classes[answers.argmax(1)]
+
+    def decoded(self, outputs: NDArray) -> NDArray:
+        return self.predictions(outputs)  # the largest score has the largest probability
 
     def to_data(self) -> dict[str, Any]:
         if not all(isinstance(label, str | int | float) for label in self.classes.tolist()):

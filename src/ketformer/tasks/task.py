@@ -68,6 +68,10 @@ class Task(ABC):
     def predictions(self, answers: NDArray) -> NDArray:
         """Shaped and typed like the training labels."""
 
+    def decoded(self, outputs: NDArray) -> NDArray:
+        """The predictions for the module's outputs."""
+        return self.predictions(self.answers(outputs))
+
     @abstractmethod
     def to_data(self) -> dict[str, Any]:
         """For JSON. `from_data` reads it back."""

@@ -71,10 +71,13 @@ def in_chunks(function: ModelCall, model: Any, inputs: Any, backend: Backend = E
     sizes = (min(size, limit) for size in _CHUNK_SIZES)
     size = min(sizes, key=lambda size: math.ceil(n_samples / size) * (size + _CALL_COST))
     compiled = compile_for(_with_key, function, model, shaped(inputs, size), backend, key)
+    weights, noise = (list(filter(eqx.is_array, jax.tree.leaves(own))) for own in (model, backend))
+    if n_samples > 2 * size:  # or each call would copy them again
+        weights = jax.device_put(weights)
 
     def launch(start: int) -> jax.Array:
         chunk = jax.tree.map(lambda array: _padded(array, start, size), inputs)
-        return compiled(function, model, chunk, backend, np.array([seed, start], np.uint32))
+        return compiled(weights, chunk, noise, np.array([seed, start], np.uint32))
 
     running = launch(0)
     if n_samples > size:

@@ -52,7 +52,10 @@ def signature(tree: Any) -> tuple[Any, tuple[Any, ...]]:
 
 
 def compile_for(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
-    """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays."""
+    """Like `jax.jit`, for arguments shaped like `example`, which may hold `ShapeDtypeStruct`s in place of arrays.
+
+    A call reads only the arguments' arrays, in their order.
+    """
     refuse_forked_process()
     executable = _executable(function, *signature(example), (jax.enable_x64.value, jax.default_device.value))
     return lambda *arguments: executable(*filter(eqx.is_array, jax.tree.leaves(arguments)))
