@@ -60,10 +60,14 @@ def compared(name, data, seeds, left_out):
     """`COLUMNS` as means over the seeds, and the first seed's model. The baselines draw no random numbers."""
     classifier, ablation = MODELS[name]
     models = [classifier(random_state=seed, verbose=False) for seed in seeds]
-    own, loss, error, seconds = np.mean([fitted_scores(model, data) for model in models], 0)
+    by_seed = np.array([fitted_scores(model, data) for model in models])
+    own, loss, error, seconds = by_seed.mean(0)
+    if len(models) > 1:
+        print(f"    by seed: {by_seed[:, 0].round(2)}, in {by_seed[:, -1].round()} s", flush=True)
     ablated, svm, logistic = np.nan, np.nan, [np.nan] * 3
     if "ablations" not in left_out:
-        ablated = np.mean([fitted_scores(clone(model).set_params(**ablation), data)[0] for model in models])
+        repeated = models if len(data.y_train) < 10_000 else models[:1]
+        ablated = np.mean([fitted_scores(clone(model).set_params(**ablation), data)[0] for model in repeated])
     if "baselines" not in left_out:
         baseline = partial(fit_baseline, data=data, seed=0, features_of=models[0])
         logistic, svm = scores(baseline("logistic"), data), accuracy(baseline("svm"), data)
