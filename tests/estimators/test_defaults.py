@@ -106,6 +106,14 @@ def test_three_classes_get_confident_answers_in_any_units(classifier):
     assert plain[np.arange(len(y)), y].mean() > 0.85
 
 
+@pytest.mark.optimised
+def test_compact_eqsam_does_not_diverge_on_small_data():
+    """At a learning rate of 0.04, this seed ends at 53 %."""
+    data = kf.load_dataset("digits")
+    model = kf.CompactEQSAMClassifier(random_state=0).fit(data.x_train, data.y_train)
+    assert model.score(data.x_train, data.y_train) > 0.97
+
+
 @pytest.mark.parametrize("classifier", [kf.EQSAMClassifier, kf.PGKETClassifier])
 def test_a_handful_of_texts_gets_enough_steps(classifier):
     texts = [f"a {word} {thing}" for word in ("good", "fine", "bad", "poor") for thing in ("film", "meal")]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from ketformer import nn
 from ketformer.data.tokenizers.request import TokenRequest
-from ketformer.recipes import defaults
+from ketformer.recipes import defaults, texts
 from ketformer.recipes.constraints import Between, Count
 from ketformer.recipes.recipe import CircuitRecipe, Layers, recipe
 from ketformer.recipes.spec import Summary, Training
@@ -52,8 +52,10 @@ class CompactEQSAM(CircuitRecipe):
         return sizes if data.n_samples < defaults.LARGE else sizes | {"n_layers": 18}
 
     def training(self, data: Summary) -> Training:
-        training = super().training(data)
+        # With small batches, the higher rate makes some seeds diverge. See benchmarks/compact_defaults.py.
+        is_large = data.n_samples >= defaults.LARGE and data.kind != "text"
+        training = replace(super().training(data), learning_rate=0.04 if is_large else 0.01)
         if data.kind == "text":
-            return replace(training, learning_rate=0.02)
+            return texts.for_circuit(training, data)
         noise = 0.2 * defaults.fading(data, 2000)
-        return replace(training, epochs=max(training.epochs, _FEWEST_EPOCHS), learning_rate=0.04, input_noise=noise)
+        return replace(training, epochs=max(training.epochs, _FEWEST_EPOCHS), input_noise=noise)
