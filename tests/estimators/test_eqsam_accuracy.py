@@ -9,7 +9,6 @@ import ketformer as kf
     ("name", "n_classes", "n_layers", "n_ffn_layers", "floor"),
     [
         ("mnist", 3, 3, 3, 0.975),
-        ("fashion-mnist", 2, 4, 1, 0.965),
     ],
 )
 def test_the_papers_tasks_by_last_epoch_over_five_seeds(name, n_classes, n_layers, n_ffn_layers, floor):

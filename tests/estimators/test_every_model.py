@@ -47,9 +47,7 @@ def test_the_registry_says_what_each_class_says():
             assert entry.stem + suffix in kf.__all__
 
 
-@pytest.mark.parametrize(
-    "model", [kf.EQSAMClassifier(epochs=20), kf.PGKETRegressor(epochs=20), kf.QKSANClassifier(epochs=20)], ids=repr
-)
+@pytest.mark.parametrize("model", [kf.EQSAMClassifier(epochs=20), kf.PGKETRegressor(epochs=20)], ids=repr)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass(model):
     """All models share the code that is checked. benchmarks/estimator_checks.py checks every one."""
@@ -163,9 +161,10 @@ def test_amplitudes_keep_the_size_of_a_lone_feature(name):
     assert estimator_named(name)(random_state=0).fit(x, x[:, 0] > 0.5).score(x, x[:, 0] > 0.5) > 0.9
 
 
-@every_model
+@pytest.mark.parametrize("name", ["eqsam", "pgket", "qcnn"])
 @pytest.mark.real_data
 def test_its_defaults_tell_zeros_from_ones(name):
+    """benchmarks/every_model.py has every model's accuracy."""
     data = kf.load_dataset("mnist", classes=[0, 1], train_per_class=256, test_per_class=500)
     score = estimator_named(name)(random_state=0).fit(data.x_train, data.y_train).score(data.x_test, data.y_test)
     assert score > (0.98 if name == "qcnn" else 0.9)

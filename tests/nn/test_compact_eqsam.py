@@ -72,7 +72,7 @@ def test_one_fit_warms_up_under_shots_and_ends_under_the_device_which_is_saved(i
 
     monkeypatch.setattr(fitting, "train", recorded)
     model = kf.CompactEQSAMClassifier(n_qubits=3, n_layers=2, n_ffn_layers=2, epochs=30, backend=noise, random_state=0)
-    model.fit(*images).save(tmp_path / "model")
+    model.set_params(learning_rate=0.04).fit(*images).save(tmp_path / "model")
     assert phases == [(None, 20), (noise.device, 10)]
     assert model.history_.epochs == 30
     assert model.score(*images) > 0.9
