@@ -147,7 +147,7 @@ def fit_under_device_noise(count):
 def fit_by_parameter_shift(count):
     from qiskit_aer.primitives import SamplerV2
 
-    model = classifier("QCNN", epochs=1, n_qubits=4).fit(*table(64))
+    model = classifier("QKSAN", epochs=1).fit(*table(64))
     backend = kf.backends.Qiskit(SamplerV2(seed=0), shots=64, gradient="parameter-shift")
     return partial(model.set_params(warm_start=True, backend=backend).fit, *table(count))
 
@@ -229,11 +229,9 @@ def report(seeds):
 def study(rows):
     from sklearn.tree import DecisionTreeClassifier
 
-    data, numbers = kf.data.Dataset("table", *table(rows), *table(rows // 4)), itertools.count()
+    data, numbers = kf.Dataset("table", *table(rows), *table(rows // 4)), itertools.count()
     models = [classifier(**EQSAM_SIZES), DecisionTreeClassifier()]
-    return lambda: kf.compare(
-        models, [data], seeds=2, baselines=False, raw_baselines=False, out=f"{next(numbers)}", jobs=1
-    )
+    return lambda: kf.compare(models, [data], seeds=2, raw_baselines=False, out=f"{next(numbers)}", jobs=1)
 
 
 def command(*arguments):

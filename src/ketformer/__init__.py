@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ketformer.estimators.registry import CLASSES
 
 if TYPE_CHECKING:
-    from ketformer import backends, circuit, diagnostics, interop, nn, tasks, training
+    from ketformer import backends, circuit, data, diagnostics, interop, nn, tasks, training
     from ketformer import torch as torch
     from ketformer.data import Dataset, load_dataset
     from ketformer.diagnostics import diagnose
@@ -27,6 +27,7 @@ __all__ = [
     "circuits",
     "compare",
     "cost",
+    "data",
     "diagnose",
     "diagnostics",
     "interop",
