@@ -46,9 +46,9 @@ def plot_tokens():
 
 
 def train_deep(n_layers):
-    kf.EQSAMClassifier(tokenizer="passthrough", preset="paper", n_layers=n_layers, epochs=1, verbose=False).fit(
-        *random_tokens(32, 4, 14)
-    )
+    kf.EQSAMClassifier(
+        tokenizer="passthrough", preset="paper", n_qubits=14, n_layers=n_layers, epochs=1, verbose=False
+    ).fit(*random_tokens(32, 4, 14))
 
 
 def predict_many(n_images):

@@ -55,6 +55,7 @@ def contestant(problem):
     (tokens, labels), samples = problem.data(), problem.data(problem.n_predictions)[0]
     epochs = max(4, 2 ** (11 - problem.qubits))
     classifier = kf.EQSAMClassifier(
+        n_qubits=problem.qubits,
         n_memories=problem.memories,
         n_layers=problem.layers,
         preset="paper",
