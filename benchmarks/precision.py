@@ -15,6 +15,7 @@ TOLERANCE = 2e-5
 n_qubits = int(sys.argv[1]) if sys.argv[1:] else 24
 cases = [
     *((f"{name}, {n_qubits} qubits", qubit_error, name, n_qubits) for name in MEASUREMENTS),
+    (f"overlaps on the XLA path, {n_qubits - 4} qubits", qubit_error, "overlaps", n_qubits - 4, "xla"),
     (f"shared angles, {2 ** (n_qubits - 1):,} circuits", batch_error, 2 ** (n_qubits - 1)),
     (f"gate noise, {n_qubits // 2 - 2} qubits", density_error, n_qubits // 2 - 2),
     *(
@@ -31,6 +32,4 @@ errors = []
 for title, error, *arguments in cases:
     errors.append(error(*arguments))
     print(f"{title}: {errors[-1]:.1e}", flush=True)
-# Under a plain `jax.jit`, XLA hands this path's sums to a library that loses more digits, so it is only shown.
-print(f"overlaps on the XLA path, {n_qubits - 4} qubits: {qubit_error('overlaps', n_qubits - 4, 'xla'):.1e}")
 sys.exit(None if all(error < TOLERANCE for error in errors) else f"An error is over {TOLERANCE:g}.")

@@ -40,7 +40,7 @@ def test_shifts_change_a_fit_and_belong_to_its_checkpoint(images, tmp_path):
         return kf.TransformerClassifier(epochs=2, random_state=0, **settings).fit(*images)
 
     assert fitted(image_shift=1, checkpoint=tmp_path / "run").history_.loss != fitted().history_.loss
-    with pytest.raises(ValueError, match="differs in: augment"):
+    with pytest.raises(ValueError, match=r"differs in: augment\b"):
         fitted(image_shift=2, checkpoint=tmp_path / "run")
 
 

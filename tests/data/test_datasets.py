@@ -136,7 +136,7 @@ def test_no_digit_is_in_both_splits():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("mnits", {}, r"Unknown data set 'mnits'. The data sets are: digits, diabetes, .*mnist"),
+        ("mnits", {}, "Unknown data set 'mnits'. The data sets are: digits, diabetes, recall, needle, mnist"),
         ("digits", {"classes": [0, 12]}, r"classes=\[0, 12\]"),
         ("digits", {"test_per_class": 500}, "class 0 has 35 test samples"),
     ],

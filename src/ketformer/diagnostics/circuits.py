@@ -71,7 +71,8 @@ def _first_qubits(circuit: ParametricCircuit, n_qubits: int) -> ParametricCircui
 
 def of_circuit(model: Any, X: ArrayLike | None, n_draws: int, rng: np.random.Generator) -> Subject:
     is_layer = isinstance(model, CircuitLayer)
-    n_features = np.asarray(X).shape[-1] if np.asarray(X).ndim == 2 else 0
+    samples = np.asarray(X)
+    n_features = samples.shape[-1] if samples.ndim == 2 else 0
     circuit = model.circuit if is_layer else as_parametric(model, n_features)
     features, blank = _features(circuit, X, n_draws, rng), np.zeros((1, circuit.n_weights))
     observable = model.observables[0] if is_layer and isinstance(model.observables, tuple) else ()

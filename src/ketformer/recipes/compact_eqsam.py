@@ -52,7 +52,7 @@ class CompactEQSAM(CircuitRecipe):
         return sizes if data.n_samples < defaults.LARGE else sizes | {"n_layers": 18}
 
     def training(self, data: Summary) -> Training:
-        # With small batches, the higher rate makes some seeds diverge. See benchmarks/compact_defaults.py.
+        # With small batches, the higher rate makes some seeds diverge.
         is_large = data.n_samples >= defaults.LARGE and data.kind != "text"
         training = replace(super().training(data), learning_rate=0.04 if is_large else 0.01)
         if data.kind == "text":
